@@ -1,0 +1,36 @@
+"""What the benchmarks share."""
+
+import os
+import shutil
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from mmdet_aco.io.exemplars import read_catalogue
+
+DATA = Path(os.environ.get("ACO_DATA", Path(__file__).parents[2] / "shared" / "data")).resolve()
+RUNS = Path(os.environ.get("ACO_RUNS", "runs/benchmarks")).resolve()
+BIN = Path(sys.executable).parent
+
+
+def best_time(work: Callable[[], object], repeats: int = 3, clock: Callable[[], float] = time.perf_counter) -> float:
+    """The shortest of several runs, in seconds."""
+    times = []
+    for _ in range(repeats):
+        start = clock()
+        work()
+        times.append(clock() - start)
+    return min(times)
+
+
+def snacks_in_folders() -> Path:
+    """The snacks exemplars as a user would bring them: a folder per product, no boxes and no masks."""
+    folder = RUNS / "snacks-folders"
+    if not folder.exists():
+        catalogue = read_catalogue(DATA / "snacks/exemplars.json")
+        for view in catalogue.exemplars:
+            shelf = folder / catalogue.names[view.label]
+            shelf.mkdir(parents=True, exist_ok=True)
+            shutil.copy2(catalogue.path(view), shelf)
+    return folder

@@ -1,0 +1,68 @@
+"""Training and testing from a config: what `mim train` and `mim test` run."""
+
+from collections.abc import Mapping
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Any
+
+import torch
+from mmengine.config import Config
+from mmengine.dist import is_main_process
+from mmengine.runner import Runner, find_latest_checkpoint
+
+from ..io.errors import InputError
+from ..io.files import PathLike, exclusive
+
+
+def _set_data_root(node: Any, data_root: str) -> None:
+    if isinstance(node, dict):
+        if "data_root" in node:
+            node["data_root"] = data_root
+        node = list(node.values())
+    if isinstance(node, list | tuple):
+        for child in node:
+            _set_data_root(child, data_root)
+
+
+def load_config(
+    path: PathLike, data_root: str | None = None, work_dir: str | None = None, options: Mapping[str, Any] | None = None
+) -> Config:
+    """A config with its overrides. ``data_root`` replaces every key of that name."""
+    if not Path(path).is_file():
+        raise InputError(f"{path}: no such config")
+    config = Config.fromfile(str(path))
+    if data_root:
+        _set_data_root(config._cfg_dict, data_root)
+    config.merge_from_dict(dict(options or {}))
+    config.work_dir = work_dir or config.get("work_dir") or str(Path("work_dirs", Path(path).stem))
+    saver = config.get("default_hooks", {}).get("checkpoint")
+    if saver and saver.get("type") == "CheckpointHook":
+        saver["type"] = "StageCheckpointHook"
+    return config
+
+
+def train(config: Config, resume: bool | str = False) -> Runner:
+    """Train. ``resume`` continues from the work directory's last checkpoint, or from the one named."""
+    resume = resume or config.get("resume", False)
+    last = find_latest_checkpoint(config.work_dir) if Path(config.work_dir, "last_checkpoint").exists() else None
+    if last and not resume:
+        raise InputError(f"{config.work_dir}: holds a run already; pass --resume or choose another --work-dir")
+    # mmengine would resume from load_from, which is usually pretrained weights, in preference to the run.
+    checkpoint = resume if isinstance(resume, str) else last and str(Path(config.work_dir, Path(last).name))
+    config.resume = bool(checkpoint)
+    config.load_from = checkpoint or config.get("load_from")
+    runner = Runner.from_cfg(config)
+    if checkpoint:
+        # Scenes are seeded when the loop is built, which is before mmengine restores the run's seed.
+        seed = torch.load(checkpoint, map_location="cpu", mmap=True)["meta"]["seed"]
+        runner.set_randomness(**{**config.get("randomness", {}), "seed": seed})
+    with exclusive(Path(config.work_dir)) if is_main_process() else nullcontext():
+        runner.train()
+    return runner
+
+
+def test(config: Config, checkpoint: str) -> dict[str, float]:
+    if "://" not in checkpoint and not Path(checkpoint).is_file():
+        raise InputError(f"{checkpoint}: no such checkpoint")
+    config.load_from, config.resume = checkpoint, False
+    return Runner.from_cfg(config).test()

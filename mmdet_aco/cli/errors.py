@@ -1,0 +1,28 @@
+"""Turning expected failures into one line and an exit code."""
+
+import sys
+from collections.abc import Callable
+
+from .. import INSTALL_HINT
+from ..io.errors import InputError
+
+_STACK = {"torch", "torchvision", "mmcv", "mmdet", "mmengine", "transformers", "pkg_resources"}
+
+
+def run_plainly(job: Callable[[], int | None]) -> int:
+    """Run a command. Bad input exits with 2, Ctrl-C with 130, and other expected failures with 1."""
+    try:
+        return job() or 0
+    except InputError as error:
+        # An error from a data loader's worker arrives wrapped in that worker's traceback.
+        message, code = str(error).strip().rpartition("InputError: ")[2], 2
+    except KeyboardInterrupt:
+        message, code = "interrupted; finished work is kept, and the run can resume", 130
+    except ModuleNotFoundError as error:
+        if error.name not in _STACK:
+            raise
+        message, code = f"{error.name} is not installed: {INSTALL_HINT}", 1
+    except (OSError, FloatingPointError) as error:
+        message, code = str(error), 1
+    print(f"error: {' '.join(message.splitlines())}", file=sys.stderr)
+    return code

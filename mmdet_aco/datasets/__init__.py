@@ -1,0 +1,4 @@
+"""Data sets and transforms."""
+
+# Registration runs when mmdet is first imported. Doing that here keeps it out of half-loaded modules.
+import mmdet  # noqa: F401

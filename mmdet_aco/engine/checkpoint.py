@@ -1,0 +1,66 @@
+"""Checkpoints that appear whole, hold finite weights, and open with torch.load's safe default."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from mmdet.registry import HOOKS
+from mmengine.hooks import CheckpointHook
+
+from ..io.errors import InputError, listing
+from ..io.files import FORMAT_VERSION, check_version
+
+
+def _plain(value: Any) -> Any:
+    return json.loads(json.dumps(value, default=lambda odd: np.asarray(odd).tolist()))
+
+
+def require_finite(state: dict[str, Any]) -> None:
+    if broken := [name for name, tensor in state.items() if not tensor.isfinite().all()]:
+        raise FloatingPointError(f"training diverged: {broken[0]} is not finite; lower the rate and resume")
+
+
+@HOOKS.register_module()
+class StageCheckpointHook(CheckpointHook):
+    """CheckpointHook that also saves after each stage of IterativePseudoLabelLoop.
+
+    mmengine pickles its log buffers into a checkpoint, which torch 2.6 and later refuse to load.
+    This hook stores plain values only.
+    """
+
+    def after_stage(self, runner: Any) -> None:
+        self._save_checkpoint_with_step(runner, runner.iter, {"epoch": runner.epoch, "iter": runner.iter})
+
+    def _save_checkpoint_with_step(self, runner: Any, step: int, meta: dict[str, Any]) -> None:
+        # A stage's last iteration may be saved twice. A kill must not find the first copy half overwritten.
+        save, name = runner.save_checkpoint, self.filename_tmpl.format(step)
+
+        def save_whole(out_dir: str, filename: str, *args: Any, **kwargs: Any) -> None:
+            save(out_dir, f".partial-{filename}", *args, **kwargs)
+            if runner.rank == 0:
+                Path(out_dir, f".partial-{filename}").replace(Path(out_dir, name))
+
+        runner.save_checkpoint = save_whole
+        try:
+            super()._save_checkpoint_with_step(runner, step, meta)
+        finally:
+            del runner.save_checkpoint
+
+    def before_save_checkpoint(self, runner: Any, checkpoint: dict[str, Any]) -> None:
+        require_finite(checkpoint["state_dict"])
+        checkpoint["meta"] = _plain(checkpoint["meta"]) | {"format_version": FORMAT_VERSION}
+        hub = checkpoint["message_hub"]
+        hub.update(log_scalars={}, runtime_info=_plain(hub["runtime_info"]), resumed_keys=dict(hub["resumed_keys"]))
+
+    def after_load_checkpoint(self, runner: Any, checkpoint: dict[str, Any]) -> None:
+        meta = checkpoint.get("meta", {})
+        if "format_version" in meta:
+            check_version(runner.cfg.get("load_from") or runner.work_dir, meta["format_version"])
+            self._trained_on = meta.get("dataset_meta", {}).get("classes")
+
+    def before_test(self, runner: Any) -> None:
+        trained_on, scored = getattr(self, "_trained_on", None), runner.test_dataloader.dataset.metainfo["classes"]
+        if trained_on and list(trained_on) != list(scored):
+            odd = sorted(set(trained_on) ^ set(scored)) or ["their order"]
+            raise InputError(f"{runner.cfg.load_from}: its products and the test set's differ in {listing(odd)}")

@@ -1,0 +1,224 @@
+"""Algorithm 1 of DPSNet, and noisy student training: train, label, and train again."""
+
+import time
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from mmdet.registry import LOOPS
+from mmengine.dist import barrier, broadcast_object_list, get_world_size
+from mmengine.runner import BaseLoop, IterBasedTrainLoop, Runner
+from safetensors.torch import load_file, save_file
+from torch.utils.data import ConcatDataset
+
+from ..datasets.unlabelled import MixSampler, PseudoLabelDataset, unlabelled_photos
+from ..io.annotations import Product
+from ..io.errors import InputError
+from ..io.files import whole, write_json
+from ..io.pseudo_labels import PseudoLabel, PseudoLabelFile
+from .checkpoint import require_finite
+from .consistency import ConsistencyCheckHook, unwrapped
+from .labelling import Labeller
+from .round_report import Truth, describe, summarise, true_labels
+from .schedule import Stage, plan
+from .source import build_source
+
+_CALIBRATION_PHOTOS = 1000
+_TUNING_PHOTOS = 50
+
+
+@LOOPS.register_module()
+class IterativePseudoLabelLoop(IterBasedTrainLoop):
+    """Source training, then rounds on pseudo-labels, then an instance stage.
+
+    After each stage the model labels the unlabelled photos for the next, a ConsistencyCheckHook judges
+    them, and the model is validated and saved. The loop sets the learning rate itself.
+
+    Args:
+        source, rounds, instance: The fields of ``engine.schedule.Phase``. None leaves a phase out.
+        unlabelled: The arguments of ``datasets.unlabelled.unlabelled_photos``.
+        label_pipeline: How the teacher sees a photo.
+        pseudo_pipeline: How the student sees a pseudo-labelled photo.
+        keep_best: A validation metric. Each stage then ends on the best weights so far, its own or its
+            teacher's, of ``checks`` validations a stage.
+        oracle: Fig. 12's upper bound: accepted photos train on their true labels from the validation set.
+        schedule_scale: A factor on the length of every stage, and on CycleGAN's training.
+    """
+
+    def __init__(
+        self,
+        runner: Runner,
+        dataloader: dict[str, Any],
+        source: dict[str, Any],
+        unlabelled: dict[str, Any],
+        label_pipeline: list[Any],
+        pseudo_pipeline: list[Any],
+        rounds: dict[str, Any] | None = None,
+        instance: dict[str, Any] | None = None,
+        keep_best: str | None = None,
+        checks: int = 1,
+        oracle: bool = False,
+        schedule_scale: float = 1.0,
+    ) -> None:
+        hooks = [hook for hook in runner.hooks if isinstance(hook, ConsistencyCheckHook)]
+        if len(hooks) != 1 or runner.param_schedulers:
+            raise InputError("IterativePseudoLabelLoop needs one ConsistencyCheckHook, and param_scheduler=None")
+        self.check, self.model = hooks[0], unwrapped(runner.model)
+        self.folder = Path(runner.work_dir, "rounds")
+        self.photos = [path.resolve() for path in unlabelled_photos(**unlabelled)]
+        if not self.photos:
+            raise InputError(f"{unlabelled['photos']}: the split leaves no unlabelled photos")
+        self.source = build_source(runner, dataloader["dataset"], schedule_scale)
+        self.truth: Truth = true_labels(runner.val_loop.dataloader.dataset) if runner.val_loop else {}
+        if oracle and not self.truth.keys() >= set(self.photos):
+            raise InputError("train_cfg.oracle needs a validation set that labels every unlabelled photo")
+        self.keep_best, self.checks, self.oracle = keep_best, checks, oracle
+        self.pseudo_pipeline = pseudo_pipeline
+        self.loader_config = {key: value for key, value in dataloader.items() if key != "batch_sampler"}
+        self.batch_size = dataloader.get("batch_size", 1)
+        self.labeller = Labeller(label_pipeline, self.batch_size, dataloader.get("num_workers", 0))
+
+        batch = self.batch_size * get_world_size()
+        both = (len(self.source) + len(self.photos)) / batch
+        epoch_iters = {"source": len(self.source) / batch, "rounds": both, "instance": both}
+        self.stages = plan({"source": source, "rounds": rounds, "instance": instance}, epoch_iters, schedule_scale)
+        # Hooks read the source set's metainfo from this loader. Each stage builds its own to train from.
+        BaseLoop.__init__(self, runner, torch.utils.data.DataLoader(self.source, self.batch_size))
+        self._max_iters, self._max_epochs, self._epoch, self._iter = self.stages[-1].end, 1, 0, 0
+        self.stop_training = False
+        runner.visualizer.dataset_meta = self.source.metainfo
+
+    @property
+    def history(self) -> dict[str, dict[str, Any]]:
+        """A record of each finished stage. It lives in the checkpoint, so a resumed run sees its own."""
+        return self.runner.message_hub.get_info("stages")
+
+    def run(self) -> torch.nn.Module:
+        runner = self.runner
+        if runner.message_hub.get_info("stages") is None:
+            runner.message_hub.update_info("stages", {})
+        if self._iter == 0 and any(stage.phase.restart for stage in self.stages):
+            self._save_weights("initial")
+        runner.call_hook("before_train")
+        runner.call_hook("before_train_epoch")
+        for stage, following in zip(self.stages, [*self.stages[1:], None], strict=True):
+            if stage.name not in self.history and not self.stop_training:
+                self.stage = stage
+                self._finish(stage, following, self._train(stage))
+        runner.call_hook("after_train_epoch")
+        runner.call_hook("after_train")
+        return runner.model
+
+    def labels_for(self, stage: Stage) -> PseudoLabelFile:
+        return PseudoLabelFile(self.folder / f"{stage.name}.jsonl")
+
+    def _batches(self, stage: Stage) -> Iterator[Any]:
+        """A new data set, sampler, loader and workers, seeded by where the run stands."""
+        real: Any = []
+        if stage.kind != "source":
+            labels, with_rejected = self.labels_for(stage), stage.kind == "instance"
+            rows = [row for row, label in enumerate(labels) if len(label.boxes) and (with_rejected or not label.rejected)]
+            real = PseudoLabelDataset(labels, rows, self.pseudo_pipeline)
+        seed, used = self.runner.seed, (self._iter - stage.start) * self.batch_size
+        sampler = MixSampler((len(self.source), len(real)), stage.phase.real_share, (seed, stage.start), used)
+        loader = self.loader_config | {"dataset": ConcatDataset([self.source, real]), "sampler": sampler}
+        worker_seed = int(np.random.default_rng((seed, self._iter)).integers(2**30))
+        return iter(Runner.build_dataloader(loader, seed=worker_seed))
+
+    def _train(self, stage: Stage) -> int:
+        """Train to the end of the stage, and return the number of steps taken."""
+        runner, phase, length = self.runner, stage.phase, stage.end - stage.start
+        optimiser = runner.optim_wrapper.optimizer
+        if phase.restart and self._iter == stage.start:
+            self._load_weights("initial")
+            optimiser.state.clear()
+        if hasattr(self.model, "counting"):
+            self.model.counting = stage.kind != "instance"
+        runner.logger.info(f"Stage {stage.name}: iterations {self._iter} to {stage.end}")
+        runner.call_hook("before_stage", stage=stage)
+        batches, began, first, steps = self._batches(stage), time.monotonic(), self._iter, 0
+        runner.model.train()
+        while self._iter < stage.end and not self.stop_training:
+            # mmengine logs the rate of an extra group, which it keeps beside the optimiser's own.
+            for group in runner.optim_wrapper.param_groups:
+                group["lr"] = group.setdefault("initial_lr", group["lr"]) * stage.lr_factor(self._iter)
+            checks_done = (self._iter - stage.start) * self.checks // length
+            self.run_iter(next(batches))
+            steps += 1
+            if phase.seconds and not runner.distributed:
+                due = first + int((time.monotonic() - began) / phase.seconds * length)
+                self._iter = min(max(self._iter, due), stage.end)
+            if self.keep_best and (self._iter - stage.start) * self.checks // length > checks_done:
+                self._keep_if_best(self._validate()[self.keep_best])
+                runner.model.train()
+        return steps
+
+    def _finish(self, stage: Stage, following: Stage | None, steps: int) -> None:
+        runner = self.runner
+        record: dict[str, Any] = {"steps": steps}
+        if self.keep_best and (best := runner.message_hub.get_info("best_weights")):
+            self._load_weights(best["name"])
+            record["kept"] = best["name"]
+        require_finite(self.model.state_dict())
+        # The instance stage leaves the counting head behind, so nothing can be calibrated after it.
+        if stage.kind != "instance":
+            record |= self._label(following.name if following else "final")
+        if runner.val_loop:
+            record["metrics"] = self._validate()
+        self.history[stage.name] = record
+        if runner.rank == 0:
+            write_json(self.folder / "history.json", self.history, indent=1)
+        runner.call_hook("after_stage")
+
+    def _label(self, name: str) -> dict[str, Any]:
+        """Label the photos from nothing. Every rank predicts, and the first judges and writes."""
+        predictions = self.labeller.predict_to_disk(self.model, self.photos, self.folder)
+        shared: list[Any] = [None]
+        if self.runner.rank == 0:
+            tuned_on = list(self.truth)[:_TUNING_PHOTOS] if self.check.score_thr == "labelled" else []
+            tuning = [(seen, self.truth[seen.path][0]) for seen in self.labeller.predict(self.model, tuned_on)]
+            sample = islice(predictions, 0, None, -(-len(self.photos) // _CALIBRATION_PHOTOS))
+            reading = self.check.calibrate(list(sample) if len(self.check.category_of_label) else [], tuning)
+            judged = map(self.check.judge, predictions)
+            labels = PseudoLabelFile.write(self.folder / f"{name}.jsonl", map(self._trained_on, judged))
+            products = [Product(id_, label) for id_, label in enumerate(self.source.metainfo["classes"], 1)]
+            labels.export_coco(self.folder / f"{name}.json", products)
+            predictions.delete()
+            report = summarise(labels, self.truth, self.check.category_of_label)
+            shared = [report | {"threshold": self.check.threshold, "reading_threshold": reading}]
+            self.runner.logger.info(f"Labels for {name}: {describe(shared[0])}")
+        broadcast_object_list(shared)
+        if hasattr(self.model, "score_threshold"):
+            self.model.score_threshold.fill_(shared[0]["reading_threshold"])
+        return shared[0]
+
+    def _trained_on(self, label: PseudoLabel) -> PseudoLabel:
+        if not self.oracle or label.rejected:
+            return label
+        boxes, products = self.truth[label.path]
+        return replace(label, boxes=boxes, labels=products, scores=np.ones(len(boxes)))
+
+    def _validate(self) -> dict[str, float]:
+        return {name: float(value) for name, value in self.runner.val_loop.run().items()}
+
+    def _keep_if_best(self, score: float) -> None:
+        best = self.runner.message_hub.get_info("best_weights")
+        if best is None or score >= best["score"]:
+            name = f"best_{self.stage.name}"
+            self._save_weights(name)
+            self.runner.message_hub.update_info("best_weights", {"name": name, "score": score})
+
+    def _save_weights(self, name: str) -> None:
+        state = {key: tensor.cpu().contiguous() for key, tensor in self.model.state_dict().items()}
+        require_finite(state)
+        if self.runner.rank == 0:
+            with whole(self.folder / f"{name}.safetensors") as scratch:
+                save_file(state, scratch)
+
+    def _load_weights(self, name: str) -> None:
+        barrier()
+        self.model.load_state_dict(load_file(self.folder / f"{name}.safetensors"))

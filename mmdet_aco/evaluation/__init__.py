@@ -1,0 +1,1 @@
+"""Metric arithmetic on arrays, and thin mmengine adapters over it."""

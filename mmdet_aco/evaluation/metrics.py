@@ -1,0 +1,137 @@
+"""mmengine evaluators over this package's metric arithmetic."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from mmdet.registry import METRICS
+from mmengine.evaluator import BaseMetric
+from mmengine.logging import print_log
+
+from ..io.annotations import Boxes
+from ..io.errors import InputError
+from ..io.files import read_json
+from ..io.sku110k import read_labels
+from .baskets import DEFAULT_THRESHOLD
+from .detection import MAX_DETS, average_precision
+from .scoring import score_levels, table
+
+
+def _boxes(instances: dict[str, Any]) -> Boxes:
+    corners = getattr(instances["bboxes"], "tensor", instances["bboxes"]).float().cpu().numpy()
+    scores = instances["scores"].float().cpu().numpy() if "scores" in instances else None
+    return Boxes.of(np.zeros(len(corners)), instances["labels"].cpu().numpy(), corners, scores)
+
+
+def _by_photo(parts: list[Boxes]) -> Boxes:
+    return Boxes.join([replace(part, photo=part.photo + index) for index, part in enumerate(parts)])
+
+
+class _BoxMetric(BaseMetric):
+    """Collects boxes. The truth comes from ``ann_file``, or without one from the pipeline's annotations."""
+
+    def __init__(self, ann_file: str | None, collect_device: str, prefix: str | None) -> None:
+        super().__init__(collect_device, prefix)
+        self.ann_file = ann_file
+        self.truth = read_labels(ann_file, clip=False) if ann_file else None
+
+    def process(self, data_batch: Any, data_samples: Sequence[dict[str, Any]]) -> None:
+        for sample in data_samples:
+            record = {key: sample.get(key) for key in ("img_id", "level", "score_threshold")}
+            record["predicted"] = _boxes(sample["pred_instances"])
+            if self.truth is None:
+                if "bboxes" not in sample.get("gt_instances", {}):
+                    raise InputError(f"{type(self).__name__} needs ann_file, or LoadAnnotations in the pipeline")
+                record["true"] = _boxes(sample["gt_instances"])
+            self.results.append(record)
+
+    def _label_names(self) -> list[str]:
+        """The product that each predicted label stands for."""
+        classes = list(self.dataset_meta["classes"])
+        if self.dataset_meta.get("labels_follow_classes") or not self.ann_file:
+            return classes
+        # mmdet's CocoDataset numbers its labels in the file's order, whatever the order of `classes`.
+        return [row["name"] for row in read_json(self.ann_file)["categories"] if row["name"] in classes]
+
+    def _gather(self, results: list[dict[str, Any]]) -> tuple[Boxes, Boxes, list[str | None], int]:
+        """True boxes, predicted boxes, each photo's level, and the number of products."""
+        predicted, names = _by_photo([record["predicted"] for record in results]), self._label_names()
+        if self.truth is None:
+            true = _by_photo([record["true"] for record in results])
+            count = max(len(names), predicted.label.max(initial=-1) + 1)
+            return true, predicted, [record["level"] for record in results], count
+        position = {str(photo.id): index for index, photo in enumerate(self.truth.photos)}
+        truth = self.truth.subset([position[str(record["img_id"])] for record in results])
+        names = [*names, *(name for name in truth.names if name not in set(names))]
+        true = replace(truth.boxes, label=truth.labels_in(names))
+        count = max(len(names), predicted.label.max(initial=-1) + 1)
+        return true, predicted, [photo.level for photo in truth.photos], count
+
+
+@METRICS.register_module()
+class RPCMetric(_BoxMetric):
+    """cAcc, ACD, mCCD and mCIoU by level, with mAP50 and mmAP.
+
+    Keys are such as ``rpc/cAcc`` and ``rpc/easy/cAcc`` for the first protocol, and ``rpc/rpctool/cAcc``.
+
+    Args:
+        threshold: The strict protocol's. By default, the one that a DPSNet calibrated without labels
+            while it trained, or else 0.5.
+        protocols: ``strict``, ``rpctool`` or both.
+    """
+
+    default_prefix = "rpc"
+
+    def __init__(
+        self,
+        ann_file: str | None = None,
+        threshold: float | None = None,
+        protocols: Sequence[str] = ("strict",),
+        with_map: bool = True,
+        collect_device: str = "cpu",
+        prefix: str | None = None,
+    ) -> None:
+        super().__init__(ann_file, collect_device, prefix)
+        self.threshold, self.with_map = threshold, with_map
+        self.protocols = [protocols] if isinstance(protocols, str) else list(protocols)
+
+    def compute_metrics(self, results: list[dict[str, Any]]) -> dict[str, float]:
+        gathered, metrics = self._gather(results), {}
+        threshold = self.threshold
+        if threshold is None:
+            threshold = results[0]["score_threshold"] or DEFAULT_THRESHOLD
+        for protocol in self.protocols:
+            first = protocol == self.protocols[0]
+            scores = score_levels(*gathered, protocol, threshold, MAX_DETS if self.with_map and first else None)
+            print_log("\n" + table(scores, protocol), "current")
+            for level, row in scores.items():
+                stem = ("" if first else f"{protocol}/") + ("" if level == "averaged" else f"{level}/")
+                metrics |= {stem + name: value for name, value in row.items()}
+        return metrics
+
+
+@METRICS.register_module()
+class DenseCocoMetric(_BoxMetric):
+    """AP, AP50, AP75 and AR at ``max_dets`` detections a photo, where CocoMetric stops at 100."""
+
+    default_prefix = "dense"
+
+    def __init__(
+        self,
+        ann_file: str | None = None,
+        max_dets: int = MAX_DETS,
+        collect_device: str = "cpu",
+        prefix: str | None = None,
+    ) -> None:
+        super().__init__(ann_file, collect_device, prefix)
+        self.max_dets = max_dets
+
+    def compute_metrics(self, results: list[dict[str, Any]]) -> dict[str, float]:
+        true, predicted, levels, _ = self._gather(results)
+        found, present = (np.bincount(boxes.photo, minlength=len(levels)) for boxes in (predicted, true))
+        if cut := int(((found == found.max()) & (0 < found) & (found < np.minimum(present, self.max_dets))).sum()):
+            message = f"{cut} dense photos stop at {found.max()} detections: check test_cfg.max_per_img"
+            print_log(message, "current", logging.WARNING)
+        return average_precision(true, predicted, self.max_dets)

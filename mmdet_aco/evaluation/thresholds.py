@@ -1,0 +1,32 @@
+"""Choosing a score threshold."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..ops.boxes import match
+
+GRID = np.arange(5, 96) / 100
+
+
+def _centre_of_best(merit: np.ndarray) -> float:
+    """The middle of the best stretch of the grid, rather than a lucky point on its edge."""
+    nearness = np.exp(-0.5 * ((GRID[:, None] - GRID) / 0.04) ** 2)
+    smooth = nearness @ merit / nearness.sum(1)
+    best = GRID[smooth >= smooth.max() - 1e-3]
+    return float(best[len(best) // 2])
+
+
+def threshold_from_counts(scores: Sequence[np.ndarray], counts: Sequence[float]) -> float:
+    """The threshold at which the number of boxes best agrees with the density map's. It needs no labels."""
+    gaps = np.array([(one[:, None] >= GRID).sum(0) - round(count) for one, count in zip(scores, counts, strict=True)])
+    return _centre_of_best((1 / (1 + 3 * np.abs(gaps))).mean(0))
+
+
+def threshold_from_labels(
+    boxes: Sequence[np.ndarray], scores: Sequence[np.ndarray], true: Sequence[np.ndarray]
+) -> float:
+    """The threshold with the best F1 at IoU 0.5. Each photo's boxes come best first."""
+    hits = np.concatenate([match(found, labelled) >= 0 for found, labelled in zip(boxes, true, strict=True)])
+    kept = np.concatenate(scores)[:, None] >= GRID
+    return _centre_of_best(2 * kept[hits].sum(0) / np.maximum(1, kept.sum(0) + sum(map(len, true))))

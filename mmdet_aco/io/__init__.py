@@ -1,0 +1,1 @@
+"""Photos, annotations, price lists and model folders, each read in one place."""

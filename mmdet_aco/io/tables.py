@@ -1,0 +1,32 @@
+"""CSV files, as spreadsheets save them."""
+
+import csv
+import io
+from collections import Counter
+
+from .errors import InputError
+from .files import PathLike, read_bytes
+
+
+def read_table(path: PathLike, encoding: str = "utf-8-sig") -> list[tuple[int, list[str]]]:
+    """The rows that hold anything, each with its line number and its cells trimmed.
+
+    The separator is the one that splits the most rows into one same number of cells.
+    """
+    try:
+        text = read_bytes(path).decode(encoding)
+    except (UnicodeError, LookupError):
+        raise InputError(f"{path}: not {encoding.removesuffix('-sig')} text; save it as CSV UTF-8") from None
+
+    def rows(content: str, separator: str) -> list[tuple[int, list[str]]]:
+        reader = csv.reader(io.StringIO(content, newline=""), delimiter=separator, skipinitialspace=True)
+        return [(reader.line_num, cells) for row in reader if any(cells := [cell.strip() for cell in row])]
+
+    def regularity(separator: str) -> int:
+        widths = Counter(len(cells) for _, cells in rows(text[:65536], separator) if len(cells) > 1)
+        return max(widths.values(), default=0)
+
+    try:
+        return rows(text, max("\t;|,", key=regularity))
+    except csv.Error as error:
+        raise InputError(f"{path}: not a CSV file ({error})") from None

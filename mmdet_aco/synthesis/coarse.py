@@ -1,0 +1,41 @@
+"""The coarse mask of DPSNet's background removal: edges, hole filling and morphology."""
+
+import cv2
+import numpy as np
+from scipy.ndimage import binary_fill_holes
+
+from ..io.exemplars import Box
+from ..io.photos import resize, size_of, with_long_side
+
+_WORKING_SIDE = 256
+
+
+def _disc(diameter: int) -> np.ndarray:
+    return cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (diameter, diameter))
+
+
+def main_region(mask: np.ndarray) -> np.ndarray:
+    """The largest connected part of a mask, with its holes filled."""
+    contours, _ = cv2.findContours(mask.astype(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    region = np.zeros(mask.shape, np.uint8)
+    if contours:
+        cv2.drawContours(region, [max(contours, key=cv2.contourArea)], -1, 1, cv2.FILLED)
+    return region
+
+
+def coarse_mask(pixels: np.ndarray, box: Box | None = None) -> np.ndarray:
+    """The product in ``box``, or the main thing on a plain surface. All zeros if there is none."""
+    small = resize(pixels, with_long_side(size_of(pixels), _WORKING_SIDE))
+    smooth = cv2.cvtColor(cv2.bilateralFilter(small, 5, 30, 5), cv2.COLOR_BGR2LAB)
+    edges = cv2.Canny(smooth, 25, 60)
+    allowed = np.ones(edges.shape, np.uint8)
+    if box:
+        left, top, right, bottom = np.round(np.array(box) * small.shape[1] / pixels.shape[1]).astype(int)
+        allowed[:] = 0
+        allowed[max(top - 1, 0) : bottom + 1, max(left - 1, 0) : right + 1] = 1
+    outline = cv2.dilate(edges * allowed, _disc(5))
+    solid = cv2.erode(binary_fill_holes(outline).astype(np.uint8), _disc(5))
+    region = main_region(cv2.morphologyEx(solid, cv2.MORPH_OPEN, _disc(5)))
+    soft = cv2.resize(cv2.medianBlur(region * 255, 5), size_of(pixels), interpolation=cv2.INTER_LINEAR)
+    # Edges lie on the boundary, so half of their width belongs to the surface.
+    return (soft > 200).astype(np.uint8)
