@@ -28,7 +28,15 @@ train_dataloader = dict(
         backgrounds="backgrounds",
         unlabelled="unlabelled",
         # The exemplars have twice the pixel scale of the 640 px frames.
-        recipe=dict(size=size, scale=(0.17, 0.27), one_scale=True, items=(2, 7), max_hidden=0.3, tidy=0.5, overhang=0.1),
+        recipe=dict(
+            size=size,
+            scale=(0.15, 0.25),
+            one_scale=True,
+            items=(2, 7),
+            max_hidden=0.3,
+            tidy=0.5,
+            overhang=0.1,
+        ),
         pipeline=[pack],
     ),
 )

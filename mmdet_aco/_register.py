@@ -16,7 +16,6 @@ for _module in (
     "models.weights",
     "engine.checkpoint",
     "engine.consistency",
-    "engine.identity",
     "engine.loop",
 ):
     import_module(f"mmdet_aco.{_module}")

@@ -1,6 +1,7 @@
 """Training and testing from a config: what `mim train` and `mim test` run."""
 
-from collections.abc import Mapping
+import warnings
+from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
@@ -8,10 +9,13 @@ from typing import Any
 import torch
 from mmengine.config import Config
 from mmengine.dist import is_main_process
+from mmengine.hooks import Hook
 from mmengine.runner import Runner, find_latest_checkpoint
 
+from ..engine.progress import ProgressHook
 from ..io.errors import InputError
 from ..io.files import PathLike, exclusive
+from ..ops.allocator import keep_freed_memory
 
 
 def _set_data_root(node: Any, data_root: str) -> None:
@@ -25,7 +29,10 @@ def _set_data_root(node: Any, data_root: str) -> None:
 
 
 def load_config(
-    path: PathLike, data_root: str | None = None, work_dir: str | None = None, options: Mapping[str, Any] | None = None
+    path: PathLike,
+    data_root: str | None = None,
+    work_dir: str | None = None,
+    options: Mapping[str, Any] | None = None,
 ) -> Config:
     """A config with its overrides. ``data_root`` replaces every key of that name."""
     if not Path(path).is_file():
@@ -41,7 +48,7 @@ def load_config(
     return config
 
 
-def train(config: Config, resume: bool | str = False) -> Runner:
+def train(config: Config, resume: bool | str = False, hooks: Sequence[Hook] = ()) -> Runner:
     """Train. ``resume`` continues from the work directory's last checkpoint, or from the one named."""
     resume = resume or config.get("resume", False)
     last = find_latest_checkpoint(config.work_dir) if Path(config.work_dir, "last_checkpoint").exists() else None
@@ -51,7 +58,9 @@ def train(config: Config, resume: bool | str = False) -> Runner:
     checkpoint = resume if isinstance(resume, str) else last and str(Path(config.work_dir, Path(last).name))
     config.resume = bool(checkpoint)
     config.load_from = checkpoint or config.get("load_from")
+    keep_freed_memory()
     runner = Runner.from_cfg(config)
+    runner.register_custom_hooks(list(hooks))
     if checkpoint:
         # Scenes are seeded when the loop is built, which is before mmengine restores the run's seed.
         seed = torch.load(checkpoint, map_location="cpu", mmap=True)["meta"]["seed"]
@@ -59,6 +68,14 @@ def train(config: Config, resume: bool | str = False) -> Runner:
     with exclusive(Path(config.work_dir)) if is_main_process() else nullcontext():
         runner.train()
     return runner
+
+
+def train_quietly(config: Config, hooks: Sequence[Hook], title: str = "Training") -> Runner:
+    """Train or resume behind a progress bar."""
+    config.merge_from_dict({"log_level": "ERROR", "default_hooks.checkpoint.interval": 200})
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", module="mmdet|mmengine|mmcv|torch")
+        return train(config, resume=True, hooks=[*hooks, ProgressHook(title)])
 
 
 def test(config: Config, checkpoint: str) -> dict[str, float]:

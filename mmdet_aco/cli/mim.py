@@ -39,7 +39,11 @@ def _config(parser: argparse.ArgumentParser, args: argparse.Namespace) -> Any:
 def train_main() -> int:
     parser = _parser("Train a detector")
     parser.add_argument(
-        "--resume", nargs="?", const=True, default=False, help="continue from the last checkpoint, or from this one"
+        "--resume",
+        nargs="?",
+        const=True,
+        default=False,
+        help="continue from the last checkpoint, or from this one",
     )
     args = parser.parse_args()
 

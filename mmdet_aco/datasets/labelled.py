@@ -77,7 +77,11 @@ class RPCDataset(BaseDetDataset):
         records = []
         for index, (photo, rows) in enumerate(zip(labelled.photos, labelled.rows, strict=True)):
             instances = [
-                {"bbox": boxes.xyxy[row].tolist(), "bbox_label": int(labels[row]), "ignore_flag": int(boxes.crowd[row])}
+                {
+                    "bbox": boxes.xyxy[row].tolist(),
+                    "bbox_label": int(labels[row]),
+                    "ignore_flag": int(boxes.crowd[row]),
+                }
                 | ({"mask": labelled.masks[row]} if labelled.masks and labelled.masks[row] else {})
                 for row in rows
             ]

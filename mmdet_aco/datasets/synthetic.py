@@ -16,10 +16,12 @@ from torch.utils.data import Dataset
 from ..io.exemplars import read_catalogue
 from ..io.photos import list_photos
 from ..synthesis.cutout import SEGMENTER, cut_out
-from ..synthesis.poses import MIN_AREA_RATIO, mask_areas, prune
+from ..synthesis.poses import MIN_AREA_RATIO, prune
 from ..synthesis.scenes import Recipe
+from ..synthesis.sprites import even_scales
 from ..synthesis.studio import GAN_ITERS, Studio
 from .labelled import in_root
+from .unlabelled import unlabelled_photos
 
 
 @DATASETS.register_module()
@@ -50,7 +52,7 @@ class SyntheticCheckoutDataset(Dataset):
         data_root: str | None = None,
         masks: str | None = None,
         backgrounds: str | None = None,
-        unlabelled: str | None = None,
+        unlabelled: str | Sequence[str] | None = None,
         renderers: Sequence[str] = ("photometric",),
         gan_iters: int = GAN_ITERS,
         min_pose: float = MIN_AREA_RATIO,
@@ -71,15 +73,14 @@ class SyntheticCheckoutDataset(Dataset):
 
         catalogue = read_catalogue(in_root(data_root, exemplars), masks=if_present(masks))
         surfaces = list_photos(folder) if (folder := if_present(backgrounds)) else []
-        photos = list_photos(in_root(data_root, unlabelled)) if unlabelled else []
+        photos = unlabelled_photos(unlabelled, data_root) if unlabelled else []
         layout = Recipe(**{key: tuple(value) if isinstance(value, list) else value for key, value in recipe.items()})
         cache = Path(cache_dir)
         cache.mkdir(parents=True, exist_ok=True)
         # The first rank to arrive prepares, and the others find its work done.
         with FileLock(cache / ".preparing"):
             catalogue = prune(cut_out(catalogue, cache, segmenter).catalogue, min_pose)
-            sides = np.sqrt(mask_areas(catalogue))
-            scales = (np.median(sides) / sides) ** equalise / np.median(sides) if equalise else 1.0
+            scales = even_scales(catalogue, equalise) if equalise else 1.0
             names = [renderers] if isinstance(renderers, str) else renderers
             self.studio = Studio(catalogue, layout, cache, surfaces, photos, names, seed, gan_iters, scales)
         self.metainfo = {

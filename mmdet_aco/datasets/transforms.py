@@ -83,7 +83,9 @@ class RandomWindow(BaseTransform):
     def transform(self, results: Sample) -> Sample:
         image, boxes = results["img"], results["gt_bboxes"].numpy().astype(float)
         window = np.array(self.size or size_of(image))
-        zoom = np.exp(np.random.uniform(*np.log(self.zoom)) + np.random.uniform(-0.5, 0.5) * self.stretch * np.array([1, -1]))
+        zoom = np.exp(
+            np.random.uniform(*np.log(self.zoom)) + np.random.uniform(-0.5, 0.5) * self.stretch * np.array([1, -1])
+        )
         if self.item_size and len(boxes):
             zoom *= min(4, self.item_size / np.sqrt(np.median(areas(boxes))))
         size = np.maximum(8, np.round(size_of(image) * zoom)).astype(int)

@@ -17,11 +17,15 @@ from .labelled import in_root, seeded_split
 
 
 def unlabelled_photos(
-    photos: str, data_root: str | None = None, split: Sequence[float] | None = None, split_seed: int = 0
+    photos: str | Sequence[str],
+    data_root: str | None = None,
+    split: Sequence[float] | None = None,
+    split_seed: int = 0,
 ) -> list[Path]:
-    """The photos in a folder, or those that an annotation file lists. Its boxes are left behind."""
-    source = in_root(data_root, photos)
-    if source.is_file():
+    """The photos in a list, in a folder or in an annotation file, whose boxes are left behind."""
+    if not isinstance(photos, str):
+        paths = [in_root(data_root, path) for path in photos]
+    elif (source := in_root(data_root, photos)).is_file():
         listed = read_labels(source)
         paths = [listed.path(index) for index in range(len(listed.photos))]
     else:
@@ -61,7 +65,12 @@ class PseudoLabelDataset(Dataset):
             {"bbox": box, "bbox_label": product, "ignore_flag": 0}
             for box, product in zip(label.boxes.tolist(), label.labels.tolist(), strict=True)
         ]
-        about = {"img_path": str(label.path), "img_id": index, "width": label.size[0], "height": label.size[1]}
+        about = {
+            "img_path": str(label.path),
+            "img_id": index,
+            "width": label.size[0],
+            "height": label.size[1],
+        }
         return self.pipeline({"instances": instances, "doubtful": label.doubtful, **about})
 
 

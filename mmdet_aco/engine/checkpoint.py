@@ -10,6 +10,8 @@ from mmengine.hooks import CheckpointHook
 
 from ..io.errors import InputError, listing
 from ..io.files import FORMAT_VERSION, check_version
+from ..models.dpsnet import DPSNet
+from .consistency import unwrapped
 
 
 def _plain(value: Any) -> Any:
@@ -50,6 +52,12 @@ class StageCheckpointHook(CheckpointHook):
     def before_save_checkpoint(self, runner: Any, checkpoint: dict[str, Any]) -> None:
         require_finite(checkpoint["state_dict"])
         checkpoint["meta"] = _plain(checkpoint["meta"]) | {"format_version": FORMAT_VERSION}
+        if isinstance(model := unwrapped(runner.model), DPSNet):
+            # `export` reads this, since the config that mmengine stores is code.
+            steps = runner.cfg.train_cfg.get("label_pipeline", ())
+            long_side = next((step["long_side"] for step in steps if step.get("long_side")), 800)
+            parts = {"detector": model.detector_config, "counting_head": model.counting_head_config}
+            checkpoint["meta"]["model_config"] = _plain(parts | {"long_side": long_side})
         hub = checkpoint["message_hub"]
         hub.update(log_scalars={}, runtime_info=_plain(hub["runtime_info"]), resumed_keys=dict(hub["resumed_keys"]))
 
@@ -60,7 +68,10 @@ class StageCheckpointHook(CheckpointHook):
             self._trained_on = meta.get("dataset_meta", {}).get("classes")
 
     def before_test(self, runner: Any) -> None:
-        trained_on, scored = getattr(self, "_trained_on", None), runner.test_dataloader.dataset.metainfo["classes"]
+        trained_on, scored = (
+            getattr(self, "_trained_on", None),
+            runner.test_dataloader.dataset.metainfo["classes"],
+        )
         if trained_on and list(trained_on) != list(scored):
             odd = sorted(set(trained_on) ^ set(scored)) or ["their order"]
             raise InputError(f"{runner.cfg.load_from}: its products and the test set's differ in {listing(odd)}")

@@ -1,1 +1,111 @@
-"""x"""
+"""The third check: a pseudo-label must also look like a product."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+
+from ..io.photos import read_photo, resize, size_of, with_long_side
+from ..io.pseudo_labels import PseudoLabel
+from ..ops.boxes import overlaps
+from ..recognition.features import Encoder, crop, describe
+from ..recognition.gallery import Crops, Gallery, log_sides
+from ..recognition.views import Views
+from ..synthesis.backgrounds import foreground
+from ..synthesis.coarse import main_region
+from .consistency import ConsistencyCheckHook, counts_agree
+
+_MAX_CROPS = 2000
+_SPRITES_PER_PRODUCT = 12
+
+
+class IdentityCheckHook(ConsistencyCheckHook):
+    """Accepts a photo only if the detector, the density map and the gallery agree on its items.
+
+    Each round refits the gallery from the catalogue's views and that round's crops, so no mistake is
+    inherited. Items that it names clearly are cut out and pasted into the next round's scenes.
+
+    Args:
+        surface: The empty counter, at the size of the scenes.
+        reading_side: The long side at which photos are decoded for their crops.
+    """
+
+    def __init__(self, views: Views, encoder: Encoder | None, surface: np.ndarray, reading_side: int) -> None:
+        super().__init__("count", doubt_thr=0.2)
+        self.views, self.encoder, self.surface, self.reading_side = views, encoder, surface, reading_side
+        self.gallery = Gallery.fit(views)
+        self.crops: Crops | None = None
+        self._described: dict[Path, tuple[np.ndarray, np.ndarray]] = {}
+
+    def _crops(self, label: PseudoLabel) -> Crops:
+        """Describe a photo's boxes. One that has hardly moved since the last round keeps its features."""
+        boxes, features = self._described.get(label.path, (np.zeros((0, 4)), self.views.features[:0]))
+        if len(new := label.boxes[overlaps(label.boxes, boxes).max(1, initial=0) < 0.85]):
+            size = with_long_side(label.size, min(self.reading_side, max(label.size)))
+            photo = read_photo(label.path, size)
+            described = describe([crop(photo, box * size[0] / label.size[0]) for box in new], self.encoder)
+            boxes, features = np.concatenate([boxes, new]), np.concatenate([features, described])
+            self._described[label.path] = boxes, features
+        return Crops(features[overlaps(label.boxes, boxes).argmax(1)], log_sides(label.boxes, label.size))
+
+    def learn_from(self, labels: Sequence[PseudoLabel]) -> None:
+        """Refit the gallery on these photos' boxes."""
+        if parts := [self._crops(label) for label in labels if len(label.boxes)]:
+            features, sides = (
+                np.concatenate([p.features for p in parts]),
+                np.concatenate([p.sides for p in parts]),
+            )
+            rows = np.linspace(0, len(sides) - 1, min(len(sides), _MAX_CROPS)).astype(int)
+            self.crops = Crops(features[rows], sides[rows])
+        self.gallery = Gallery.fit(self.views, self.crops)
+
+    def calibrate(self, sample: Sequence[PseudoLabel], tuning: Sequence[Any]) -> float:
+        reading = super().calibrate(sample, tuning)
+        self.learn_from([ConsistencyCheckHook.judge(self, seen) for seen in sample])
+        return reading
+
+    def judge(self, seen: PseudoLabel) -> PseudoLabel:
+        label = super().judge(seen)
+        if not len(label.boxes):
+            return label
+        real = self.gallery.product_like(self.gallery.name(self._crops(label)))
+        if real.all():
+            return label
+        # If the density map also ignores the stray boxes, the photo teaches the detector that they are not items.
+        rejected = "" if counts_agree(label.labels[real], label.counts) else "an object looks like no product"
+        kept = {"boxes": label.boxes[real], "scores": label.scores[real], "labels": label.labels[real]}
+        return replace(label, **kept, doubtful=np.zeros((0, 4)), rejected=rejected)  # type: ignore[arg-type]
+
+    def _cut_out(self, label: PseudoLabel) -> list[tuple[int, np.ndarray]]:
+        """Sprites of a photo's clearly named items that lie apart from the others."""
+        crops = self._crops(label)
+        naming = self.gallery.name(crops)
+        apart = (overlaps(label.boxes, label.boxes, "smaller") > 0.03).sum(1) == 1
+        usable = apart & np.isfinite(crops.sides[:, 0]) & self.gallery.known(naming) & self.gallery.clear(naming)
+        photo = read_photo(label.path, with_long_side(label.size, max(self.surface.shape[:2])))
+        mask, sprites = foreground(photo, resize(self.surface, size_of(photo))), []
+        for box, product in zip(label.boxes[usable], naming.labels[usable, 0].tolist(), strict=True):
+            left, top, right, bottom = (box * photo.shape[1] / label.size[0]).round().astype(int)
+            region = main_region(mask[top:bottom, left:right])
+            if region.any() and np.prod(cv2.boundingRect(region)[2:]) > 0.85 * region.size:
+                hull = cv2.convexHull(cv2.findNonZero(region))
+                if cv2.countNonZero(region) > 0.9 * cv2.contourArea(hull):
+                    sprites.append((product, np.dstack([photo[top:bottom, left:right], region * 255])))
+        return sprites
+
+    def before_stage(self, runner: Any, stage: Any) -> None:
+        if stage.kind == "source":
+            return
+        labels = list(runner.train_loop.labels_for(stage))
+        if self.crops is None:  # A resumed run.
+            self.learn_from(labels)
+        extra: dict[int, list[np.ndarray]] = {}
+        for row in np.random.default_rng(stage.start).permutation(len(labels)):
+            if not labels[row].rejected and len(labels[row].boxes):
+                for product, sprite in self._cut_out(labels[row]):
+                    if len(extra.setdefault(product, [])) < _SPRITES_PER_PRODUCT:
+                        extra[product].append(sprite)
+        runner.train_loop.source.studio.composer.extra = extra

@@ -21,12 +21,12 @@ class Labeller:
     def __init__(self, pipeline: Sequence[Any], batch_size: int = 8, num_workers: int = 0) -> None:
         self.pipeline, self.batch_size, self.num_workers = pipeline, batch_size, num_workers
 
-    def predict(self, model: Any, paths: Sequence[Path], rank: int = 0, ranks: int = 1) -> Iterator[PseudoLabel]:
+    def predict(self, model: Any, dataset: Any, rank: int = 0, ranks: int = 1) -> Iterator[PseudoLabel]:
         """Predictions for every ``ranks``-th batch of the photos, in order."""
-        starts = range(rank * self.batch_size, len(paths), ranks * self.batch_size)
+        starts = range(rank * self.batch_size, len(dataset), ranks * self.batch_size)
         loader = DataLoader(
-            PhotoDataset(paths, self.pipeline),
-            batch_sampler=(list(range(start, min(start + self.batch_size, len(paths)))) for start in starts),
+            dataset,
+            batch_sampler=(list(range(start, min(start + self.batch_size, len(dataset)))) for start in starts),
             num_workers=self.num_workers,
             collate_fn=pseudo_collate,
         )
@@ -51,7 +51,7 @@ class Labeller:
         """Have every rank write its share into ``folder``, which they must all see."""
         rank, ranks = get_dist_info()
         files = [folder / f".predictions-{index}.jsonl" for index in range(ranks)]
-        PseudoLabelFile.write(files[rank], self.predict(model, paths, rank, ranks))
+        PseudoLabelFile.write(files[rank], self.predict(model, PhotoDataset(paths, self.pipeline), rank, ranks))
         barrier()
         return Predictions(files, self.batch_size)
 

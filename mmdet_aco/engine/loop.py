@@ -13,7 +13,7 @@ from mmdet.registry import LOOPS
 from mmengine.dist import barrier, broadcast_object_list, get_world_size
 from mmengine.runner import BaseLoop, IterBasedTrainLoop, Runner
 from safetensors.torch import load_file, save_file
-from torch.utils.data import ConcatDataset
+from torch.utils.data import ConcatDataset, DataLoader, Subset
 
 from ..datasets.unlabelled import MixSampler, PseudoLabelDataset, unlabelled_photos
 from ..io.annotations import Product
@@ -87,7 +87,7 @@ class IterativePseudoLabelLoop(IterBasedTrainLoop):
         epoch_iters = {"source": len(self.source) / batch, "rounds": both, "instance": both}
         self.stages = plan({"source": source, "rounds": rounds, "instance": instance}, epoch_iters, schedule_scale)
         # Hooks read the source set's metainfo from this loader. Each stage builds its own to train from.
-        BaseLoop.__init__(self, runner, torch.utils.data.DataLoader(self.source, self.batch_size))
+        BaseLoop.__init__(self, runner, DataLoader(self.source, self.batch_size))
         self._max_iters, self._max_epochs, self._epoch, self._iter = self.stages[-1].end, 1, 0, 0
         self.stop_training = False
         runner.visualizer.dataset_meta = self.source.metainfo
@@ -121,7 +121,9 @@ class IterativePseudoLabelLoop(IterBasedTrainLoop):
         real: Any = []
         if stage.kind != "source":
             labels, with_rejected = self.labels_for(stage), stage.kind == "instance"
-            rows = [row for row, label in enumerate(labels) if len(label.boxes) and (with_rejected or not label.rejected)]
+            rows = [
+                row for row, label in enumerate(labels) if len(label.boxes) and (with_rejected or not label.rejected)
+            ]
             real = PseudoLabelDataset(labels, rows, self.pseudo_pipeline)
         seed, used = self.runner.seed, (self._iter - stage.start) * self.batch_size
         sampler = MixSampler((len(self.source), len(real)), stage.phase.real_share, (seed, stage.start), used)
@@ -176,13 +178,12 @@ class IterativePseudoLabelLoop(IterBasedTrainLoop):
 
     def _label(self, name: str) -> dict[str, Any]:
         """Label the photos from nothing. Every rank predicts, and the first judges and writes."""
+        self.runner.call_hook("before_labelling")
         predictions = self.labeller.predict_to_disk(self.model, self.photos, self.folder)
         shared: list[Any] = [None]
         if self.runner.rank == 0:
-            tuned_on = list(self.truth)[:_TUNING_PHOTOS] if self.check.score_thr == "labelled" else []
-            tuning = [(seen, self.truth[seen.path][0]) for seen in self.labeller.predict(self.model, tuned_on)]
             sample = islice(predictions, 0, None, -(-len(self.photos) // _CALIBRATION_PHOTOS))
-            reading = self.check.calibrate(list(sample) if len(self.check.category_of_label) else [], tuning)
+            reading = self.check.calibrate(list(sample) if len(self.check.category_of_label) else [], self._tuning())
             judged = map(self.check.judge, predictions)
             labels = PseudoLabelFile.write(self.folder / f"{name}.jsonl", map(self._trained_on, judged))
             products = [Product(id_, label) for id_, label in enumerate(self.source.metainfo["classes"], 1)]
@@ -195,6 +196,14 @@ class IterativePseudoLabelLoop(IterBasedTrainLoop):
         if hasattr(self.model, "score_threshold"):
             self.model.score_threshold.fill_(shared[0]["reading_threshold"])
         return shared[0]
+
+    def _tuning(self) -> list[tuple[PseudoLabel, np.ndarray]]:
+        """Predictions and true boxes of a few validation photos, if the threshold is tuned on those."""
+        if self.check.score_thr != "labelled":
+            return []
+        scored = self.runner.val_loop.dataloader.dataset
+        few = Subset(scored, range(0, len(scored), -(-len(scored) // _TUNING_PHOTOS)))
+        return [(seen, self.truth[seen.path.resolve()][0]) for seen in self.labeller.predict(self.model, few)]
 
     def _trained_on(self, label: PseudoLabel) -> PseudoLabel:
         if not self.oracle or label.rejected:

@@ -19,7 +19,10 @@ def true_labels(dataset: Any) -> Truth:
     for record in map(dataset.get_data_info, range(len(dataset))):
         items = [item for item in record["instances"] if not item["ignore_flag"]]
         boxes = np.array([item["bbox"] for item in items], float).reshape(-1, 4)
-        truth[Path(record["img_path"]).resolve()] = boxes, np.array([item["bbox_label"] for item in items], np.int64)
+        truth[Path(record["img_path"]).resolve()] = (
+            boxes,
+            np.array([item["bbox_label"] for item in items], np.int64),
+        )
     return truth
 
 
@@ -52,14 +55,23 @@ def summarise(labels: Iterable[PseudoLabel], truth: Truth, category_of_label: np
             if not label.rejected:
                 named = np.append(products, -1)[match(label.boxes, boxes)]
                 add("label_accuracy", (named == label.labels).sum(), len(named))
-    report = {"photos": verdicts.total(), "accepted": verdicts.pop("", 0), "items": items, "rejected": dict(verdicts)}
+    report = {
+        "photos": verdicts.total(),
+        "accepted": verdicts.pop("", 0),
+        "items": items,
+        "rejected": dict(verdicts),
+    }
     return report | {name: total / cases for name, (total, cases) in sums.items() if cases}
 
 
 def describe(report: Mapping[str, Any]) -> str:
     parts = [f"accepted {report['accepted']} of {report['photos']} photos and {report['items']} items"]
     parts += [f"threshold {report['threshold']:.2f}"]
-    captions = {"count_gap": "count MAE against the boxes", "count_mae": "count MAE", "label_accuracy": "label accuracy"}
+    captions = {
+        "count_gap": "count MAE against the boxes",
+        "count_mae": "count MAE",
+        "label_accuracy": "label accuracy",
+    }
     parts += [f"{caption} {report[key]:.3f}" for key, caption in captions.items() if key in report]
     parts += [f"{count} rejected: {reason}" for reason, count in report["rejected"].items()]
     return "; ".join(parts) + ("" if report["accepted"] else "; training goes on with the source set alone")

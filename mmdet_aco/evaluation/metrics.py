@@ -131,7 +131,7 @@ class DenseCocoMetric(_BoxMetric):
     def compute_metrics(self, results: list[dict[str, Any]]) -> dict[str, float]:
         true, predicted, levels, _ = self._gather(results)
         found, present = (np.bincount(boxes.photo, minlength=len(levels)) for boxes in (predicted, true))
-        if cut := int(((found == found.max()) & (0 < found) & (found < np.minimum(present, self.max_dets))).sum()):
+        if cut := int(((found == found.max()) & (found > 0) & (found < np.minimum(present, self.max_dets))).sum()):
             message = f"{cut} dense photos stop at {found.max()} detections: check test_cfg.max_per_img"
             print_log(message, "current", logging.WARNING)
         return average_precision(true, predicted, self.max_dets)

@@ -94,7 +94,13 @@ def _products(path: Path, content: dict[str, Any], used: set[str]) -> list[Produ
             raise InputError(f"{path}: the size_mm of {row['name']} must be above zero")
         group = row.get("supercategory")
         products.append(
-            Product(row["id"], clean_name(row["name"]), group and str(group), sku and str(sku), size and float(size))
+            Product(
+                row["id"],
+                clean_name(row["name"]),
+                group and str(group),
+                sku and str(sku),
+                size and float(size),
+            )
         )
     _positions(path, "product name", [product.name for product in products], [])
     return natsorted(products, key=lambda product: product.name)
@@ -175,10 +181,12 @@ def write_coco(
     def present(**fields: Any) -> dict[str, Any]:
         return {key: value for key, value in fields.items() if value is not None}
 
-    categories = [
-        present(id=p.id, name=p.name, supercategory=p.group, sku=p.sku, size_mm=p.size_mm) for p in products
-    ]
-    with whole(path) as scratch, scratch.open("w") as file, tempfile.TemporaryFile("w+", dir=scratch.parent) as tail:
+    categories = [present(id=p.id, name=p.name, supercategory=p.group, sku=p.sku, size_mm=p.size_mm) for p in products]
+    with (
+        whole(path) as scratch,
+        scratch.open("w") as file,
+        tempfile.TemporaryFile("w+", dir=scratch.parent) as tail,
+    ):
         file.write(f'{{"format_version": {FORMAT_VERSION}, "categories": {json.dumps(categories)},\n"images": [')
         written = 0
         for index, (photo, rows) in enumerate(records):

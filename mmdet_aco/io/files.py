@@ -17,6 +17,7 @@ PathLike = str | os.PathLike[str]
 
 FORMAT_VERSION = 1
 MAX_FILE_BYTES = 2**30
+CACHE = "prepared"
 _JOB_FILE = "job.json"
 
 
@@ -101,14 +102,22 @@ def job_folder(path: PathLike, command: str, inputs: str) -> Iterator[Path]:
     """Claim an output folder that is empty, or that holds earlier work on the same ``inputs``."""
     folder = Path(path)
     record = folder / _JOB_FILE
-    if not record.exists() and folder.exists() and (folder.is_file() or any(folder.glob("[!.]*"))):
+    if (
+        not record.exists()
+        and folder.exists()
+        and (folder.is_file() or any(entry.name != CACHE for entry in folder.glob("[!.]*")))
+    ):
         refuse_overwrite(folder)
     with exclusive(folder):
         job = {"format_version": FORMAT_VERSION, "command": command, "inputs": inputs}
         if record.exists() and (earlier := read_json(record)) != job:
             check_version(record, earlier.get("format_version") if isinstance(earlier, dict) else None)
-            raise InputError(
-                f"{folder}: holds work on other inputs or settings; remove it or choose another --out"
-            )
+            raise InputError(f"{folder}: holds work on other inputs or settings; remove it or choose another --out")
         write_json(record, job)
-        yield folder
+        try:
+            yield folder
+        except InputError:
+            # The user will now change the inputs. Caches are keyed by theirs, so a folder of those is free.
+            if {entry.name for entry in folder.glob("[!.]*")} <= {_JOB_FILE, CACHE}:
+                record.unlink()
+            raise

@@ -11,7 +11,10 @@ Rle = dict[str, Any]
 
 def _as_text(rle: Rle) -> Rle:
     counts = rle["counts"]
-    return {"size": list(map(int, rle["size"])), "counts": counts if isinstance(counts, str) else counts.decode()}
+    return {
+        "size": list(map(int, rle["size"])),
+        "counts": counts if isinstance(counts, str) else counts.decode(),
+    }
 
 
 def to_rle(segmentation: Any, size: tuple[int, int]) -> Rle:

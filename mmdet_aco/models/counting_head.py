@@ -45,7 +45,9 @@ class DualPyramidCountingHead(BaseModule):
         self.loss_weight, self.count_weight, self.smooth = loss_weight, count_weight, smooth
         self.above = sorted((level for level in levels if level > fuse_at), reverse=True)
         self.below = sorted(level for level in levels if level < fuse_at)
-        self.fusion = nn.ModuleDict({str(level): nn.Conv2d(in_channels, in_channels, 1) for level in self.above + self.below})
+        self.fusion = nn.ModuleDict(
+            {str(level): nn.Conv2d(in_channels, in_channels, 1) for level in self.above + self.below}
+        )
         layers: list[nn.Module] = []
         for narrow, wide in pairwise((in_channels, *channels)):
             layers += [nn.Conv2d(narrow, wide, 3, padding=dilation, dilation=dilation), nn.ReLU(inplace=True)]

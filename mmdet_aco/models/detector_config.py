@@ -12,7 +12,10 @@ from ..io.errors import InputError
 
 def _with_classes(node: Any, num_classes: int) -> Any:
     if isinstance(node, Mapping):
-        return {key: num_classes if key == "num_classes" else _with_classes(value, num_classes) for key, value in node.items()}
+        return {
+            key: num_classes if key == "num_classes" else _with_classes(value, num_classes)
+            for key, value in node.items()
+        }
     return type(node)(_with_classes(value, num_classes) for value in node) if isinstance(node, list | tuple) else node
 
 
@@ -33,3 +36,28 @@ def resolve_detector(detector: Mapping[str, Any], num_classes: int | None = None
         merged.merge_from_dict({"model": changes})
         changes = merged.model.to_dict()
     return ConfigDict(_with_classes(changes, num_classes) if num_classes else changes)
+
+
+# mmengine imports and calls whatever a config's ``type`` names, and mmcv evaluates the type of an NMS.
+# A model folder may therefore name these parts only. None of them opens a file.
+_INERT_TYPES = frozenset(
+    """
+    ATSS CascadeRCNN FCOS FasterRCNN GFL MaskRCNN RetinaNet DetDataPreprocessor ResNet ResNeXt FPN PAFPN BFP BN GN
+    ATSSHead FCOSHead GFLHead RetinaHead RPNHead StandardRoIHead CascadeRoIHead PartialMaskRoIHead
+    Shared2FCBBoxHead Shared4Conv1FCBBoxHead FCNMaskHead SingleRoIExtractor RoIAlign DualPyramidCountingHead
+    AnchorGenerator DeltaXYWHBBoxCoder DistancePointBBoxCoder nms soft_nms nms_inter
+    BalancedL1Loss CrossEntropyLoss DistributionFocalLoss FocalLoss GIoULoss IoULoss L1Loss QualityFocalLoss SmoothL1Loss
+    """.split()  # noqa: SIM905
+)
+_TRAINING_KEYS = frozenset({"init_cfg", "pretrained", "train_cfg", "_scope_"})
+
+
+def inert(node: Any, origin: object) -> Any:
+    """A config for prediction alone, which can run no code and read no file."""
+    if isinstance(node, list):
+        return [inert(value, origin) for value in node]
+    if not isinstance(node, dict):
+        return node
+    if "cfg_path" in node or ("type" in node and str(node["type"]) not in _INERT_TYPES):
+        raise InputError(f"{origin}: a model folder may not use {node.get('cfg_path', node.get('type'))!r}")
+    return {key: inert(value, origin) for key, value in node.items() if key not in _TRAINING_KEYS}

@@ -44,7 +44,7 @@ class DPSNet(BaseDetector):
     ) -> None:
         config = resolve_detector(detector, num_classes)
         super().__init__(data_preprocessor or config.get("data_preprocessor"), init_cfg)
-        self.detector_config = config.to_dict()
+        self.detector_config, self.counting_head_config = config.to_dict(), counting_head
         self.detector = MODELS.build(config)
         self.counting_head = MODELS.build(counting_head) if counting_head else None
         self.counting = self.counting_head is not None
@@ -95,7 +95,10 @@ class DPSNet(BaseDetector):
         return losses | self.counting_head.loss(maps, [truth.bboxes for truth in truths], categories)
 
     def predict(self, batch_inputs: Tensor, batch_data_samples: SampleList, rescale: bool = True) -> SampleList:
-        samples, threshold = self.detector.predict(batch_inputs, batch_data_samples, rescale), float(self.score_threshold)
+        samples, threshold = (
+            self.detector.predict(batch_inputs, batch_data_samples, rescale),
+            float(self.score_threshold),
+        )
         for sample in samples:
             sample.set_metainfo({"score_threshold": threshold})
         return samples

@@ -12,7 +12,11 @@ class PartialMaskRoIHead(StandardRoIHead):
     """Learns masks from the synthetic scenes, and only boxes from pseudo-labels."""
 
     def mask_loss(
-        self, x: tuple[Tensor, ...], sampling_results: list[Any], bbox_feats: Tensor, batch_gt_instances: list[Any]
+        self,
+        x: tuple[Tensor, ...],
+        sampling_results: list[Any],
+        bbox_feats: Tensor,
+        batch_gt_instances: list[Any],
     ) -> dict[str, Any]:
         rows = [row for row, instances in enumerate(batch_gt_instances) if "masks" in instances and len(instances)]
         if not rows:

@@ -29,9 +29,7 @@ def roi_align_forward(
     if pool["pool_mode"] != _AVERAGE_POOLING:
         _missing("roi_align with max pooling")()
     scale, ratio, aligned = pool["spatial_scale"], pool["sampling_ratio"], pool["aligned"]
-    output.copy_(
-        torchvision.ops.roi_align(features.float(), rois.float(), output.shape[2:], scale, ratio, aligned)
-    )
+    output.copy_(torchvision.ops.roi_align(features.float(), rois.float(), output.shape[2:], scale, ratio, aligned))
 
 
 def roi_align_backward(

@@ -66,9 +66,7 @@ def _segment(pixels: np.ndarray, box: Box | None, propose: Proposer | None) -> t
     return max(rated, key=lambda pair: pair[1] * cv2.countNonZero(pair[0]) ** 0.3)
 
 
-def _segment_around(
-    pixels: np.ndarray, box: Box | None, propose: Proposer | None
-) -> tuple[mask_io.Rle, float]:
+def _segment_around(pixels: np.ndarray, box: Box | None, propose: Proposer | None) -> tuple[mask_io.Rle, float]:
     """Segment the neighbourhood of ``box``, or the whole photo, at a bounded size."""
     width, height = size_of(pixels)
     left, top, right, bottom = 0, 0, width, height

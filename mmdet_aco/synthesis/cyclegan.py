@@ -31,7 +31,10 @@ def _convs(widths: Sequence[int], strided: int) -> list[nn.Module]:
     layers: list[nn.Module] = []
     for depth, (narrow, wide) in enumerate(pairwise(widths)):
         stride, dilation = (2, 1) if depth < strided else (1, 2 ** (depth - strided))
-        layers += [nn.Conv2d(narrow, wide, 3, stride, dilation, dilation, padding_mode="replicate"), nn.LeakyReLU(0.2)]
+        layers += [
+            nn.Conv2d(narrow, wide, 3, stride, dilation, dilation, padding_mode="replicate"),
+            nn.LeakyReLU(0.2),
+        ]
     return layers
 
 

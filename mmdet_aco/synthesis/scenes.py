@@ -74,7 +74,10 @@ class _Counter:
     def put(self, sprite: np.ndarray, mask: np.ndarray, area: int, x: int, y: int, max_hidden: float) -> bool:
         """Lay a sprite with its corner at ``x, y``, unless that would hide too much of any item."""
         left, top = max(x, 0), max(y, 0)
-        right, bottom = min(x + mask.shape[1], self.owner.shape[1]), min(y + mask.shape[0], self.owner.shape[0])
+        right, bottom = (
+            min(x + mask.shape[1], self.owner.shape[1]),
+            min(y + mask.shape[0], self.owner.shape[0]),
+        )
         inside, target = np.s_[top - y : bottom - y, left - x : right - x], np.s_[top:bottom, left:right]
         count = len(self.areas)
         covered = cv2.calcHist([self.owner[target]], [0], mask[inside], [count + 1], [0, count + 1]).ravel()
@@ -107,7 +110,9 @@ def _draw_arm(image: np.ndarray, width: float, rng: np.random.Generator) -> None
     sleeve = skin if rng.random() < 0.5 else rng.uniform(20, 200) + rng.normal(0, 20, 3)
     heading = (wrist - shoulder) / np.linalg.norm(wrist - shoulder)
     palm = wrist + heading * width * 0.6
-    strokes = [(palm, palm + (heading + rng.normal(0, 0.35, 2)) * width, skin * rng.uniform(0.85, 1.1), 0.2) for _ in range(5)]
+    strokes = [
+        (palm, palm + (heading + rng.normal(0, 0.35, 2)) * width, skin * rng.uniform(0.85, 1.1), 0.2) for _ in range(5)
+    ]
     for start, end, colour, thickness in [*strokes, (wrist, palm, skin, 0.9), (shoulder, wrist, sleeve, 1.0)]:
         ends = tuple(map(int, start)), tuple(map(int, end))
         cv2.line(image, *ends, colour.tolist(), max(1, int(width * thickness)), cv2.LINE_AA)

@@ -11,6 +11,7 @@ from ..io import masks as mask_io
 from ..io.exemplars import Catalogue, Exemplar
 from ..io.files import whole
 from ..io.photos import encode_photo, read_photo, resize, scaled
+from .poses import mask_areas
 
 _CACHE_BYTES = 128 << 20
 _CHUNK = 64
@@ -27,6 +28,15 @@ def load_sprite(catalogue: Catalogue, view: Exemplar, scale: float) -> np.ndarra
     alpha = np.ascontiguousarray(mask_io.decode(view.mask)[top:bottom, left:right]) * 255
     size = scaled((right - left, bottom - top), scale)
     return np.dstack([resize(colour, size), resize(alpha, size)])
+
+
+def even_scales(catalogue: Catalogue, evenness: float) -> np.ndarray:
+    """A scale for each exemplar that makes the root of the median one's area 1 pixel.
+
+    At an ``evenness`` of 0 they keep their relative sizes, and at 1 all have the same area.
+    """
+    sides = np.sqrt(mask_areas(catalogue))
+    return (np.median(sides) / sides) ** evenness / np.median(sides)
 
 
 class SpriteBank:

@@ -63,8 +63,8 @@ class Studio:
             if name == "plain":
                 self.renderers.append(_unrendered)
             elif name == "photometric":
-                look = measure_look([self.plain(k) for k in range(24)], photos[::3], surface)
-                self.renderers.append(PhotometricRenderer(look, recipe.size))
+                self.look = measure_look([self.plain(k) for k in range(24)], photos[::3], surface)
+                self.renderers.append(PhotometricRenderer(self.look, recipe.size))
             else:
                 from .cyclegan import CycleGanRenderer, train_generator
 

@@ -1,0 +1,33 @@
+"""`demo`: the whole pipeline on a generated shop, with nothing downloaded."""
+
+import json
+from pathlib import Path
+
+from ..io.files import PathLike, job_folder, read_json, whole
+from ..io.photos import list_photos, read_photo, write_photo
+from ..recognition.drawing import draw_receipt
+from ..recognition.receipt import Receipt
+from ..synthesis.toy_shop import ToyShop
+from .checkout import Till
+from .fit import FitResult, fit
+
+MINUTES = 3.5
+
+
+def demo(out: PathLike, seed: int = 0, minutes: float = MINUTES) -> tuple[FitResult, list[Receipt]]:
+    """Write ``shop/``, ``run/`` and ``receipts/`` under ``out``. A finished demo is shown again, not redone."""
+    with job_folder(out, "demo", json.dumps([seed, minutes])) as folder:
+        shop, run = folder / "shop", folder / "run"
+        if not shop.exists():
+            with whole(shop) as scratch:
+                ToyShop(seed).write(scratch)
+        if (run / "model").exists():
+            result = FitResult(**read_json(run / "summary.json") | {"model": run / "model"})
+        else:
+            data = (shop / "exemplars", shop / "unlabelled", run, shop / "backgrounds", shop / "val.json")
+            result = fit(*data, minutes=minutes, seed=seed, segmenter=None, backbone=None, encoder=None)
+        till, receipts = Till(result.model, shop / "prices.csv"), []
+        for path in list_photos(shop / "val")[:4]:
+            receipts.append(till(path))
+            write_photo(Path(folder, "receipts", path.name), draw_receipt(read_photo(path), receipts[-1]))
+    return result, receipts

@@ -1,0 +1,107 @@
+"""`enroll`: change a model's products without training."""
+
+import shutil
+import tempfile
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from ..io.annotations import Product
+from ..io.coco import clean_name
+from ..io.errors import InputError, listing
+from ..io.exemplars import read_catalogue
+from ..io.files import PathLike, refuse_overwrite, whole
+from ..io.model_folder import ModelFolder, write_arrays, write_card
+from ..io.sizes import with_sizes
+from ..recognition.gallery import Crops, Gallery
+from ..recognition.views import Camera, Views, view_catalogue
+from ..synthesis.cutout import SEGMENTER, cut_out
+from .models import open_encoder
+
+_TURNS = 16
+
+
+def _relabelled(views: Views, old: Sequence[str], new: Sequence[str]) -> Views:
+    """The views of those ``old`` products that are in ``new``. Each keeps its share of the scatter."""
+    position = {name: label for label, name in enumerate(new)}
+    labels = np.array([position.get(name, -1) for name in old])[views.label]
+    kept = labels >= 0
+    return Views(
+        labels[kept],
+        views.features[kept],
+        views.outlines[kept],
+        views.unit[kept],
+        views.scatter * np.float32(kept.mean()),
+    )
+
+
+def _joined(first: Views, second: Views) -> Views:
+    rows = (
+        np.concatenate([getattr(first, name), getattr(second, name)])
+        for name in ("label", "features", "outlines", "unit")
+    )
+    return Views(*rows, scatter=first.scatter + second.scatter)  # type: ignore[misc]
+
+
+def enroll(
+    model: PathLike,
+    out: PathLike,
+    exemplars: PathLike | None = None,
+    remove: Sequence[str] = (),
+    sizes: PathLike | None = None,
+    photos: PathLike | None = None,
+    segmenter: str | None = SEGMENTER,
+) -> list[Product]:
+    """Write a copy of ``model`` with other products, and return them all.
+
+    Args:
+        exemplars: Products to add. One that the model has already is replaced.
+        remove: Names of products to drop.
+    """
+    refuse_overwrite(out)
+    folder = ModelFolder(model)
+    if not folder.card.has_gallery:
+        raise InputError(f"{model}: has no gallery to enroll in; only models from fit do")
+    if Path(out).resolve().is_relative_to(folder.path.resolve()):
+        raise InputError(f"{out}: lies inside the model, which enroll leaves untouched")
+    old = {product.name: product for product in folder.card.products}
+    dropped = set(map(clean_name, remove))
+    if unknown := sorted(dropped - old.keys()):
+        raise InputError(f"{model}: has no product {listing(unknown)}")
+    catalogue = read_catalogue(exemplars, photos) if exemplars else None
+    catalogue = with_sizes(catalogue, sizes) if catalogue and sizes else catalogue
+    if not (catalogue or dropped):
+        raise InputError("nothing to do: give --exemplars or --remove")
+
+    products = {name: product for name, product in old.items() if name not in dropped}
+    taken = {str(product.id) for product in old.values()}
+    for product in catalogue.products if catalogue else ():
+        if product.name in products:
+            product = replace(product, id=old[product.name].id, sku=product.sku or old[product.name].sku)
+        elif str(product.id) in taken:
+            product = replace(product, id=1 + max((int(id_) for id_ in taken if id_.isdigit()), default=0))
+        products[product.name] = product
+        taken.add(str(product.id))
+    if not products:
+        raise InputError(f"{model}: that would remove every product")
+
+    names, stored = list(products), folder.record("views", Views)
+    replaced = set(catalogue.names) if catalogue else set()
+    views = _relabelled(stored, ["" if name in replaced else name for name in old], names)
+    if catalogue:
+        with tempfile.TemporaryDirectory() as scratch:
+            catalogue = cut_out(catalogue, Path(scratch), segmenter).catalogue
+        camera, encoder = folder.record("camera", Camera), open_encoder(folder, fast=True)
+        added = view_catalogue(catalogue, encoder, camera, _TURNS, unit=int(stored.unit.max()) + 1)
+        views = _joined(views, _relabelled(added, catalogue.names, names))
+    crops = folder.record("crops", Crops) if folder.file("crops.safetensors").exists() else None
+    with whole(out) as copy:
+        copy.mkdir()
+        for file in filter(Path.is_file, folder.path.iterdir()):
+            shutil.copyfile(folder.file(file.name), copy / file.name)
+        write_arrays(copy, "views", vars(views))
+        write_arrays(copy, "gallery", vars(Gallery.fit(views, crops)))
+        write_card(copy, replace(folder.card, products=list(products.values())))
+    return list(products.values())

@@ -1,0 +1,68 @@
+"""The size of `fit`'s finder and its schedule, from the shop, the machine and the time allowed."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+
+from ..io.photos import with_long_side
+from ..synthesis.survey import Survey
+
+ROUNDS = 3
+_SOURCE_SHARE = 0.55
+
+
+@dataclass(frozen=True)
+class Plan:
+    """``item`` is the root of a usual item's area in a scene, in pixels. ``iters`` covers all stages."""
+
+    size: tuple[int, int]
+    item: float
+    most_items: int
+    batch_size: int
+    workers: int
+    iters: int
+
+    def options(self, seconds: float) -> dict[str, Any]:
+        """Changes to ``configs/fit_checkout.py`` for a run whose training must end within ``seconds``."""
+        each_round = (1 - _SOURCE_SHARE) / ROUNDS
+        recipe = {
+            "size": self.size,
+            "scale": (0.65 * self.item, 1.45 * self.item),
+            "items": (0, self.most_items),
+        }
+        return {
+            "train_dataloader": {
+                "batch_size": self.batch_size,
+                "num_workers": self.workers,
+                "dataset": {"recipe": recipe},
+            },
+            "train_cfg.label_pipeline.0.long_side": max(self.size),
+            "train_cfg.pseudo_pipeline.1.long_side": max(self.size),
+            "train_cfg.source": {
+                "iters": round(self.iters * _SOURCE_SHARE),
+                "seconds": seconds * _SOURCE_SHARE,
+            },
+            "train_cfg.rounds": {
+                "count": ROUNDS,
+                "iters": round(self.iters * each_round),
+                "seconds": seconds * each_round,
+            },
+        }
+
+
+def loader_workers() -> int:
+    """On a few cores, a worker only takes time from the network's own threads."""
+    cores = torch.get_num_threads()
+    return min(8, cores - 1) if torch.cuda.is_available() else cores // 6
+
+
+def plan_fit(shop: Survey, minutes: float) -> Plan:
+    gpu = torch.cuda.is_available()
+    long_side = 32 * min(max(round((80 if gpu else 54) / shop.item / 32), 5), 32 if gpu else 20)
+    size, item = with_long_side(shop.size, long_side), shop.item * long_side
+    most_items = int(min(max(0.6 * size[0] * size[1] / item**2, 4), 24))
+    batch_size = 16 if gpu else 8 if size[0] * size[1] < 256**2 else 4
+    # A counter with room for more items has more ways to hide one, and takes longer to learn.
+    iters = round(minutes * (40 + 3 * most_items) * (4 if gpu else 1))
+    return Plan(size, item, most_items, batch_size, loader_workers(), max(iters, 8))

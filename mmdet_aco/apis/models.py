@@ -1,0 +1,79 @@
+"""Opening and writing model folders."""
+
+from pathlib import Path
+from typing import Any
+
+from ..io.errors import InputError
+from ..io.files import PathLike
+from ..io.hub import pretrained_folder
+from ..io.model_folder import ModelCard, ModelFolder, write_arrays, write_card
+from ..recognition.features import Encoder
+from ..recognition.finding import Finder
+from ..recognition.gallery import Gallery
+from ..recognition.reader import Reader
+
+BACKBONE = "timm/resnet18.tv_in1k"
+ENCODER = "facebook/dinov2-small"
+
+
+def backbone_options(name: str | None) -> dict[str, Any]:
+    """Changes to ``small_gfl.py`` that start it from these ResNet-18 weights, which are fetched now."""
+    if name:
+        return {"model.detector.backbone.init_cfg.checkpoint": f"hf://{pretrained_folder(name)}"}
+    # With nothing to inherit, a narrower network learns more in the same time.
+    return {
+        "model.detector.backbone": {
+            "base_channels": 16,
+            "stem_channels": 16,
+            "frozen_stages": -1,
+            "init_cfg": None,
+        },
+        "model.detector.neck.in_channels": [16, 32, 64, 128],
+        "optim_wrapper.paramwise_cfg.custom_keys": {"_delete_": True},
+    }
+
+
+def open_encoder(folder: ModelFolder, fast: bool = False) -> Encoder | None:
+    if folder.card.encoder is None:
+        return None
+    if folder.card.runtime == "onnx":
+        from ..recognition.onnx_networks import onnx_encoder
+
+        return onnx_encoder(folder)
+    from ..models.encoder import EncoderGraph, as_encoder
+
+    return as_encoder(EncoderGraph(folder.card.encoder, folder.arrays("encoder")), fast)
+
+
+def open_model(path: PathLike, kind: str | None = None) -> Reader:
+    """Load a model folder, importing only the runtime that it needs. ``kind`` refuses any other kind."""
+    folder = ModelFolder(path)
+    if kind and folder.card.kind != kind:
+        raise InputError(f"{path}: is a {folder.card.kind} model, and this command needs a {kind} model")
+    if folder.card.runtime == "onnx":
+        from ..recognition.onnx_networks import onnx_network
+
+        network = onnx_network(folder)
+    else:
+        from ..models.networks import as_network, load_detector
+
+        network = as_network(load_detector(folder))
+    gallery = folder.record("gallery", Gallery) if folder.card.has_gallery else None
+    return Reader(Finder(network, folder.card), gallery, open_encoder(folder))
+
+
+def card_for(model: Any, **fields: Any) -> ModelCard:
+    """A DPSNet's card. ``fields`` gives what the network does not know."""
+    from ..models.networks import portable_config
+
+    detector, head = map(portable_config, (model.detector_config, model.counting_head_config))
+    return ModelCard(
+        **{"threshold": float(model.score_threshold), "detector": detector, "counting_head": head} | fields
+    )
+
+
+def write_detector(folder: Path, model: Any, **fields: Any) -> None:
+    from ..models.networks import state_arrays
+
+    write_arrays(folder, "detector", state_arrays(model))
+    write_card(folder, card_for(model, **fields))

@@ -1,0 +1,98 @@
+"""The one-page HTML report of `fit` and `fit-shelves`."""
+
+import base64
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from jinja2 import Environment
+
+from ..io.files import whole
+from ..io.photos import encode_photo, read_photo, resize, size_of, with_long_side
+from ..io.pseudo_labels import PseudoLabel
+from ..recognition.drawing import AMBER, GREEN, draw_boxes
+from ..synthesis.cutout import CutOuts
+from ..synthesis.studio import Studio
+from .cutout import contact_sheet
+
+_SHOWN = 6
+
+
+@dataclass(frozen=True)
+class Section:
+    """Pictures are pairs of pixels and a caption. Curves map a title to a value for each stage."""
+
+    title: str
+    text: Sequence[str] = ()
+    pictures: Sequence[tuple[np.ndarray, str]] = ()
+    curves: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
+    wide: bool = False
+
+
+def _data_url(pixels: np.ndarray, long_side: int) -> str:
+    small = resize(pixels, with_long_side(size_of(pixels), min(long_side, max(pixels.shape))))
+    return "data:image/jpeg;base64," + base64.b64encode(encode_photo(small, quality=80)).decode()
+
+
+def write_report(path: Path, title: str, sections: Sequence[Section]) -> None:
+    environment = Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
+    template = environment.from_string(Path(__file__).with_name("report.html").read_text(encoding="utf-8"))
+    shown = [section for section in sections if section.text or section.pictures or section.curves]
+    with whole(path) as scratch:
+        scratch.write_text(template.render(title=title, sections=shown, data_url=_data_url), encoding="utf-8")
+
+
+def round_sections(stages: Mapping[str, Mapping[str, Any]], labels: Sequence[PseudoLabel]) -> list[Section]:
+    """Curves over the stages, and some of the photos that the last labelling accepted and rejected."""
+    titles = {
+        "accepted": "Photos accepted",
+        "items": "Items accepted",
+        "threshold": "Threshold",
+        "count_gap": "Count error",
+        "cAcc": "Validation cAcc",
+    }
+    curves = {title: {name: row[key] for name, row in stages.items() if key in row} for key, title in titles.items()}
+
+    def pictures(chosen: list[PseudoLabel]) -> list[tuple[np.ndarray, str]]:
+        return [
+            (
+                draw_boxes(
+                    read_photo(label.path, label.size),
+                    [*label.boxes, *label.doubtful],
+                    colours=[GREEN] * len(label.boxes) + [AMBER] * len(label.doubtful),
+                ),
+                ": ".join(filter(None, (label.path.name, label.rejected))),
+            )
+            for label in chosen[:: max(1, len(chosen) // _SHOWN)][:_SHOWN]
+        ]
+
+    return [
+        Section("After each stage", curves={title: values for title, values in curves.items() if values}),
+        Section("Accepted photos", pictures=pictures([label for label in labels if not label.rejected])),
+        Section("Rejected photos", pictures=pictures([label for label in labels if label.rejected])),
+    ]
+
+
+def checkout_report(path: Path, result: Any, cut: CutOuts, studio: Studio, labels: Sequence[PseudoLabel]) -> None:
+    def listed(counts: Mapping[str, int]) -> str:
+        return ", ".join(f"{count} x {name}" for name, count in counts.items()) or "nothing"
+
+    real = labels[:: max(1, len(labels) // 3)][:3]
+    pairs = [((studio[k].image, "Synthetic"), (read_photo(label.path), "Real")) for k, label in enumerate(real)]
+    worst = [
+        (
+            read_photo(row["photo"]),
+            f"{Path(row['photo']).name}: missed {listed(row['missed'])}; added {listed(row['extra'])}",
+        )
+        for row in (result.validation or {}).get("worst", ())
+    ]
+    sections = [
+        Section("Summary", result.lines()),
+        Section("Cut-outs, the most doubtful first", pictures=[(contact_sheet(cut, 32), "")], wide=True),
+        Section("Scenes beside real photos", pictures=[picture for pair in pairs for picture in pair]),
+        *round_sections(result.stages, labels),
+        Section("The worst baskets", pictures=worst),
+    ]
+    write_report(path, "Checkout model", sections)

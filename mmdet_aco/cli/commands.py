@@ -1,0 +1,145 @@
+"""What each command prints. Each imports its own part of the API, and returns an exit code if not 0."""
+
+import json
+import math
+import sys
+from typing import Any
+
+from ..io.errors import InputError
+
+
+def _complain(failures: list[str]) -> int:
+    for failure in failures:
+        print(f"error: {failure}", file=sys.stderr)
+    return int(bool(failures))
+
+
+def _finished(result: Any) -> None:
+    from ..recognition.receipt import printable
+
+    print(*map(printable, result.lines()), sep="\n")
+    print(f"Model: {result.model}\nReport: {result.model.with_name('report.html')}")
+
+
+def demo(**arguments: Any) -> None:
+    from ..apis.demo import demo
+
+    result, receipts = demo(**arguments)
+    print(*receipts, "", sep="\n\n", end="")
+    _finished(result)
+    before, *_, after = (stage["cAcc"] for stage in result.stages.values())
+    print(f"Drawn receipts: {arguments['out']}/receipts")
+    print(f"cAcc before the rounds: {before:.1%}\ncAcc after the rounds:  {after:.1%}")
+
+
+def fit(**arguments: Any) -> None:
+    from ..apis.fit import fit
+
+    _finished(fit(**arguments))
+
+
+def fit_shelves(**arguments: Any) -> None:
+    from ..apis.fit_shelves import fit_shelves
+
+    _finished(fit_shelves(**arguments))
+
+
+def enroll(**arguments: Any) -> None:
+    from ..apis.enroll import enroll
+
+    print(f"{arguments['out']}: {len(enroll(**arguments))} products")
+
+
+def cutout(**arguments: Any) -> None:
+    from ..apis.cutout import DOUBTFUL, cutout
+
+    confidence, out = cutout(**arguments).confidence, arguments["out"]
+    print(f"{out}/cutouts.json: {len(confidence)} cut-outs")
+    print(f"{out}/contact_sheet.jpg: {sum(value < DOUBTFUL for value in confidence)} are doubtful, and come first")
+
+
+def synthesize(**arguments: Any) -> None:
+    from ..apis.synthesize import synthesize
+
+    print(synthesize(**arguments))
+
+
+def render(**arguments: Any) -> None:
+    from ..apis.synthesize import render
+
+    print(render(**arguments))
+
+
+def frames(**arguments: Any) -> None:
+    from ..apis.frames import frames
+
+    print(f"{arguments['out']}: {frames(**arguments)} frames")
+
+
+def detect(**arguments: Any) -> int:
+    from ..apis.detect import detect
+
+    return _complain(detect(**arguments))
+
+
+def export(**arguments: Any) -> None:
+    from ..apis.export import export
+
+    print(export(**arguments))
+
+
+def doctor() -> int:
+    from ..apis.doctor import diagnose
+
+    findings = diagnose()
+    for finding in findings:
+        print(f"FAULT {finding.text}\n      fix: {finding.fix}" if finding.fix else f"ok    {finding.text}")
+    return int(any(finding.fix for finding in findings))
+
+
+def checkout(sources: list[str], as_json: bool = False, draw: str | None = None, **arguments: Any) -> int:
+    from ..apis.checkout import Till
+    from ..apis.detect import drawing_path
+    from ..io.files import refuse_overwrite
+    from ..io.photos import named_photos, read_photo, write_photo
+    from ..recognition.drawing import draw_receipt
+
+    photos = named_photos(sources)
+    for _, name in photos if draw else ():
+        refuse_overwrite(drawing_path(str(draw), name))
+    till, code = Till(**arguments), 0
+    for path, name in photos:
+        try:
+            photo = read_photo(path)
+        except InputError as error:
+            code = _complain([str(error)])
+            continue
+        receipt = till(photo, name)
+        print(json.dumps(receipt.to_json()) if as_json else f"{receipt}\n", flush=True)
+        if draw:
+            write_photo(drawing_path(draw, name), draw_receipt(photo, receipt))
+    return code
+
+
+def evaluate(
+    results: str,
+    truth: str,
+    threshold: float,
+    protocol: str | None = None,
+    with_map: bool = False,
+    max_dets: int | None = None,
+    as_json: bool = False,
+) -> None:
+    from ..apis.evaluate import read_pair, score
+    from ..evaluation.detection import MAX_DETS
+    from ..evaluation.scoring import table
+
+    labelled, predicted = read_pair(results, truth)
+    scores = score(labelled, predicted, protocol or "strict", threshold, max_dets or (MAX_DETS if with_map else None))
+    if as_json:
+        rows = {level: {k: v if math.isfinite(v) else None for k, v in row.items()} for level, row in scores.items()}
+        print(json.dumps(rows))
+        return
+    print(table(scores, protocol or "strict"))
+    if protocol is None and len(scores) > 1:
+        print("\n" + table(score(labelled, predicted, "rpctool", threshold, None), "rpctool"))

@@ -1,0 +1,47 @@
+"""Labelling shelf photos at the size at which the detector sees products best."""
+
+from typing import Any
+
+import numpy as np
+from mmengine.hooks import Hook
+
+from ..io.annotations import Product
+from ..io.model_folder import ModelCard
+from ..io.photos import read_photo
+from ..models.networks import as_network
+from ..ops.boxes import areas
+from ..recognition.finding import TILE, Finder
+from ..recognition.reader import ACCEPT
+
+ITEM_RANGE = [36.0, 54.0]
+PRODUCT = Product(1, "object")
+
+
+def best_long_side(boxes: np.ndarray) -> int:
+    """The long side at which photos show these boxes, given in photo lengths, in the middle of the range."""
+    return int(np.clip(np.sqrt(np.prod(ITEM_RANGE) / np.median(areas(boxes))), 160, TILE))
+
+
+class ShelfScaleHook(Hook):
+    """Has each teacher measure the products in a few unlabelled photos before it labels them all."""
+
+    def __init__(self, long_side: int) -> None:
+        self.first_guess = long_side
+
+    def long_side(self, runner: Any) -> int:
+        return runner.message_hub.get_info("long_side") or self.first_guess
+
+    def before_labelling(self, runner: Any) -> None:
+        loop = runner.train_loop
+        card = ModelCard("shelves", [PRODUCT], self.long_side(runner), 0.4, {}, item_range=ITEM_RANGE)
+        finder, boxes = Finder(as_network(loop.model), card), []
+        for photo in map(read_photo, loop.photos[:: 1 + len(loop.photos) // 12]):
+            found = finder(photo)
+            boxes.append(found.boxes[found.scores >= ACCEPT] / max(photo.shape[:2]))
+        if len(sure := np.concatenate(boxes)):
+            runner.message_hub.update_info("long_side", best_long_side(sure))
+        loop.labeller.pipeline[0]["long_side"] = self.long_side(runner)
+
+    def before_stage(self, runner: Any, stage: Any) -> None:
+        # Students zoom in, so their photos are decoded larger.
+        runner.train_loop.pseudo_pipeline[1]["long_side"] = round(1.5 * self.long_side(runner))

@@ -1,0 +1,103 @@
+"""The torch networks behind a model folder."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import torch
+from mmdet.models import GFLHead
+from mmdet.structures import DetDataSample
+from mmengine.registry import DefaultScope
+from torch import Tensor, nn
+
+from ..io.errors import InputError
+from ..io.model_folder import CARD, ModelFolder
+from ..ops.precision import default_device
+from ..recognition.finding import Found, Network, dense_network
+from .detector_config import inert
+from .dpsnet import DPSNet
+
+
+def state_arrays(module: nn.Module) -> dict[str, np.ndarray]:
+    return {name: tensor.detach().cpu().numpy() for name, tensor in module.state_dict().items()}
+
+
+def load_state(module: nn.Module, arrays: Mapping[str, np.ndarray], origin: object) -> None:
+    try:
+        module.load_state_dict({name: torch.from_numpy(array) for name, array in arrays.items()})
+    except RuntimeError:
+        raise InputError(f"{origin}: its weights do not fit the network that {CARD} describes") from None
+
+
+def portable_config(config: Any) -> Any:
+    """A config as a model card stores it."""
+    return inert(json.loads(json.dumps(config)), "the detector's config")
+
+
+def load_detector(folder: ModelFolder) -> DPSNet:
+    detector, head = (inert(part, folder.path / CARD) for part in (folder.card.detector, folder.card.counting_head))
+    try:
+        with DefaultScope.overwrite_default_scope("mmdet"):
+            model = DPSNet(detector, head)
+    except (TypeError, KeyError, ValueError, AssertionError, AttributeError) as error:
+        raise InputError(f"{folder.path / CARD}: describes no valid detector ({error})") from None
+    load_state(model, folder.arrays("detector"), folder.path)
+    return model.eval()
+
+
+class GflGraph(nn.Module):
+    """A GFL from ``(1, H, W, 3)`` BGR bytes to each location's box and scores, and the density map."""
+
+    def __init__(self, model: DPSNet) -> None:
+        super().__init__()
+        self.model = model
+
+    def forward(self, image: Tensor) -> tuple[Tensor, ...]:
+        prepare, head = self.model.data_preprocessor, self.model.detector.bbox_head
+        pixels = image.float().flip(3).permute(0, 3, 1, 2)
+        pyramid = self.model.extract_feat((pixels - prepare.mean) / prepare.std)
+        boxes, scores = [], []
+        for logits, sides, (stride, _) in zip(*head(pyramid), head.prior_generator.strides, strict=True):
+            ones = torch.ones_like(logits[0, 0])
+            centres = torch.stack([ones.cumsum(1) - 1, ones.cumsum(0) - 1], 2).reshape(-1, 2)
+            reach = head.integral(sides[0].permute(1, 2, 0))
+            boxes.append(torch.cat([centres - reach[:, :2], centres + reach[:, 2:]], 1) * stride)
+            scores.append(logits[0].flatten(1).T.sigmoid())
+        density = [self.model.counting_head(pyramid)] if self.model.counting_head else []
+        return torch.cat(boxes), torch.cat(scores), *density
+
+
+def has_graph(model: DPSNet) -> bool:
+    """Whether ``GflGraph`` computes what this model does."""
+    return (
+        isinstance(getattr(model.detector, "bbox_head", None), GFLHead) and model.data_preprocessor._channel_conversion
+    )
+
+
+def as_network(model: DPSNet) -> Network:
+    device = default_device()
+    model = model.to(device).eval()
+    if has_graph(model):
+        graph = GflGraph(model)
+        for module in graph.modules():
+            if isinstance(module, nn.Conv2d):
+                module.weight.data = module.weight.data.contiguous(memory_format=torch.channels_last)
+
+        @torch.inference_mode()
+        def forward(image: np.ndarray) -> list[np.ndarray]:
+            return [output.cpu().numpy() for output in graph(torch.from_numpy(image).to(device))]
+
+        return dense_network(forward)
+
+    @torch.inference_mode()
+    def network(image: np.ndarray) -> Found:
+        shape = image.shape[:2]
+        sample = DetDataSample(metainfo={"img_shape": shape, "ori_shape": shape, "scale_factor": (1.0, 1.0)})
+        pixels = torch.from_numpy(image.transpose(2, 0, 1).copy())
+        (result,) = model.count_step({"inputs": [pixels], "data_samples": [sample]})
+        found = result.pred_instances.numpy()
+        count = float(result.pred_counts.sum()) if "pred_counts" in result else None
+        return Found.of(found.bboxes, found.scores, found.labels, count)
+
+    return network

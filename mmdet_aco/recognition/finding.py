@@ -1,0 +1,141 @@
+"""From a photo to boxes: resizing, tiling and suppression around a detector."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from itertools import product
+
+import numpy as np
+
+from ..io.model_folder import ModelCard
+from ..io.photos import resize, scaled, size_of
+from ..ops.boxes import areas, overlaps
+from ..ops.nms import nms_indices
+
+MIN_SCORE = 0.05
+NMS_IOU = 0.6
+NESTED = 0.85
+TILE = 1344
+_MAX_WORKING_SIDE = 8192
+
+
+@dataclass(frozen=True)
+class Found:
+    """Scored boxes, and the density map's total if there is a counting head.
+
+    ``runner_up`` is the best other label of the boxes that each one suppressed, or -1, and ``rivalry``
+    is that box's score over its own.
+    """
+
+    boxes: np.ndarray
+    scores: np.ndarray
+    labels: np.ndarray
+    runner_up: np.ndarray
+    rivalry: np.ndarray
+    count: float | None = None
+
+    @classmethod
+    def of(cls, boxes: np.ndarray, scores: np.ndarray, labels: np.ndarray, count: float | None) -> "Found":
+        return cls(boxes, scores, labels, np.full(len(boxes), -1), np.zeros(len(boxes)), count)
+
+    @property
+    def columns(self) -> tuple[np.ndarray, ...]:
+        return self.boxes, self.scores, self.labels, self.runner_up, self.rivalry
+
+    def __getitem__(self, rows: np.ndarray) -> "Found":
+        return Found(*(column[rows] for column in self.columns), self.count)  # type: ignore[call-arg, arg-type]
+
+
+# Takes one BGR image of any size, and returns candidates in its pixels.
+Network = Callable[[np.ndarray], Found]
+
+
+def dense_network(forward: Callable[[np.ndarray], list[np.ndarray]]) -> Network:
+    """Wrap a graph that maps a padded image to every location's box and scores, and maybe a density map."""
+
+    def network(image: np.ndarray) -> Found:
+        height, width = image.shape[:2]
+        # The padding is ImageNet's mean colour, which is what zeros are to the network in training.
+        padded = np.full((1, -(-height // 32) * 32, -(-width // 32) * 32, 3), (104, 116, 124), np.uint8)
+        padded[0, :height, :width] = image
+        boxes, scores, *density = forward(padded)
+        count = float(density[0][..., : -(-height // 8), : -(-width // 8)].sum()) if density else None
+        rows, labels = np.nonzero(scores >= MIN_SCORE)
+        found = Found.of(boxes[rows].clip(0, (width, height) * 2), scores[rows, labels], labels, count)
+        return found[areas(found.boxes) >= 1]
+
+    return network
+
+
+def _spans(length: int, overlap: int) -> list[tuple[int, float, float]]:
+    """Where each tile starts along one axis, and the stretch of the photo whose boxes it answers for."""
+    tiles = max(1, -(-(length - overlap) // (TILE - overlap)))
+    starts = np.linspace(0, max(0, length - TILE), tiles).round().astype(int)
+    seams = [-np.inf, *((starts[:-1] + TILE + starts[1:]) / 2), np.inf]
+    return [(int(start), seams[index], seams[index + 1]) for index, start in enumerate(starts)]
+
+
+def _tiled(network: Network, image: np.ndarray) -> Found:
+    if max(image.shape[:2]) <= TILE:
+        return network(image)
+    parts, slack = [], 16  # Tiles disagree a little about a centre, so both keep a box on their seam.
+    for (x, left, right), (y, top, bottom) in product(*(_spans(side, TILE // 4) for side in size_of(image))):
+        found = network(image[y : y + TILE, x : x + TILE])
+        found = replace(found, boxes=found.boxes + np.tile((x, y), 2))
+        centres = (found.boxes[:, :2] + found.boxes[:, 2:]) / 2
+        parts.append(
+            found[((centres >= (left - slack, top - slack)) & (centres < (right + slack, bottom + slack))).all(1)]
+        )
+    boxes, scores, labels, *_ = map(np.concatenate, zip(*(part.columns for part in parts), strict=True))
+    return Found.of(boxes, scores, labels, None)
+
+
+def _one_name_each(candidates: Found) -> Found:
+    """Suppress across products, since an item is one thing, and remember what else it might have been."""
+    kept = candidates[nms_indices(candidates.boxes, candidates.scores, NMS_IOU, "union")]
+    if len(np.unique(candidates.labels)) < 2:
+        return kept
+    rivals = (overlaps(kept.boxes, candidates.boxes) > NMS_IOU) & (kept.labels[:, None] != candidates.labels)
+    scores = rivals * candidates.scores
+    runner_up = np.where(rivals.any(1), candidates.labels[scores.argmax(1)], -1)
+    return replace(kept, runner_up=runner_up, rivalry=scores.max(1) / kept.scores)
+
+
+class Finder:
+    """Finds items in photos of any size. Scores are rescaled so that the model's threshold is 0.5."""
+
+    def __init__(self, network: Network, card: ModelCard) -> None:
+        self.network, self.card = network, card
+
+    def _at(self, photo: np.ndarray, scale: float) -> Found:
+        image = resize(photo, scaled(size_of(photo), scale))
+        shelves = self.card.kind == "shelves"
+        found = _one_name_each(_tiled(self.network, image) if shelves else self.network(image))
+        # On a counter, a small item really can lie within a large one's box.
+        if shelves:
+            found = found[nms_indices(found.boxes, found.scores, NESTED, "smaller")]
+        boxes = found.boxes * np.tile(np.divide(size_of(photo), size_of(image)), 2)
+        return replace(found, boxes=boxes, scores=np.interp(found.scores, (0, self.card.threshold, 1), (0, 0.5, 1)))
+
+    def _at_best_scale(self, photo: np.ndarray, scale: float, item_range: list[float]) -> Found:
+        """Shelf photos are taken from any distance: measure the products, and look again at their size."""
+        largest = min(_MAX_WORKING_SIDE / max(photo.shape[:2]), max(2, scale))
+        found = self._at(photo, scale)
+        if (found.scores >= 0.5).sum() < 3:
+            tries = [(self._at(photo, other), other) for other in (scale / 2, min(scale * 3, largest))]
+            found, scale = max([(found, scale), *tries], key=lambda pair: (pair[0].scores >= 0.5).sum())
+        for _ in range(2):
+            if not (sure := found.boxes[found.scores >= 0.5]).size:
+                break
+            size = float(np.sqrt(np.median(areas(sure))))
+            wanted = min(float(np.sqrt(np.prod(item_range))) / size, largest)
+            if item_range[0] <= size * scale <= item_range[1] or wanted == scale:
+                break
+            found, scale = self._at(photo, wanted), wanted
+        return found
+
+    def __call__(self, photo: np.ndarray) -> Found:
+        """Boxes in the photo's pixels, best first."""
+        scale = self.card.long_side / max(photo.shape[:2])
+        if self.card.item_range:
+            return self._at_best_scale(photo, scale, self.card.item_range)
+        return self._at(photo, scale)

@@ -1,0 +1,193 @@
+"""Naming items by comparison with the catalogue.
+
+Real crops from the till improve the gallery in three ways, and none stores a name with a crop. They show
+how the camera changes every product, which the metric then discounts; they lend their evidence to a new
+crop that closely resembles them; and they give the scale of the outlines. A wrong guess is therefore never
+learnt as a fact, and a product that nobody bought competes on equal terms.
+
+Shapes: E exemplars, K products, N crops, D features.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .views import Views
+
+CHOICES = 4
+_SHRINKAGE = 1.0
+_SHORTLIST = 24
+_NEIGHBOURS = 8
+_ADAPTATIONS = 3
+_SIZE_WEIGHT, _SIZE_CAP = 0.025, 9.0
+_SHARED_SCALE = 0.17
+
+
+@dataclass(frozen=True)
+class Crops:
+    """Real items: their features, and the log width and height of their boxes in photo lengths."""
+
+    features: np.ndarray
+    sides: np.ndarray
+
+
+def log_sides(boxes: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+    """The sides of boxes for ``Crops``. One that the frame cuts has no size, and gets NaN."""
+    sides = np.log(np.maximum(boxes[:, 2:] - boxes[:, :2], 1) / max(size))
+    margin = 0.005 * max(size)
+    cut = (boxes[:, :2] < margin).any(1) | (boxes[:, 2:] > np.subtract(size, margin)).any(1)
+    return np.where(cut[:, None], np.nan, sides).astype(np.float32)
+
+
+@dataclass(frozen=True)
+class Naming:
+    """The best few products for each crop, best first. A catalogue with fewer pads with label -1."""
+
+    labels: np.ndarray
+    scores: np.ndarray
+    exemplar: np.ndarray
+
+    @property
+    def margin(self) -> np.ndarray:
+        return self.scores[:, 0] - self.scores[:, 1]
+
+
+def _unit(rows: np.ndarray) -> np.ndarray:
+    return rows / (np.linalg.norm(rows, axis=1, keepdims=True) + 1e-9)
+
+
+def _group_means(values: np.ndarray, groups: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each group's mean, and each row's group among them."""
+    kinds, member = np.unique(groups, return_inverse=True)
+    return np.stack([values[member == kind].mean(0) for kind in range(len(kinds))]), member
+
+
+@dataclass
+class Gallery:
+    """A fitted gallery. ``Gallery.fit`` makes one from the catalogue's views and any real crops.
+
+    Attributes:
+        outlines: Each exemplar's, in photo lengths. NaN where its scale is unknown.
+        limits: Scores from which a crop is ``product_like`` and ``known``, the margin from which it is
+            ``clear``, the likeness from which two crops are of one product, and the spread of log sizes.
+    """
+
+    label: np.ndarray
+    origin: np.ndarray
+    metric: np.ndarray
+    prototypes: np.ndarray
+    outlines: np.ndarray
+    memory: np.ndarray
+    limits: np.ndarray
+
+    def product_like(self, naming: Naming) -> np.ndarray:
+        return naming.scores[:, 0] >= self.limits[0]
+
+    def known(self, naming: Naming) -> np.ndarray:
+        return naming.scores[:, 0] >= self.limits[1]
+
+    def clear(self, naming: Naming) -> np.ndarray:
+        return naming.margin >= self.limits[2]
+
+    def alike(self, first: np.ndarray, second: np.ndarray) -> bool:
+        """Whether two crops' features are close enough to be of one item."""
+        return bool(self._embed(np.stack([first, second])).prod(0).sum() > (1 + self.limits[3]) / 2)
+
+    def _embed(self, features: np.ndarray) -> np.ndarray:
+        return _unit((features - self.origin) @ self.metric)
+
+    def _with_neighbours(self, queries: np.ndarray) -> np.ndarray:
+        """Average each crop with the real crops that it closely resembles."""
+        if len(self.memory) <= _NEIGHBOURS:
+            return queries
+        likeness = queries @ self.memory.T
+        nearest = np.argpartition(-likeness, _NEIGHBOURS, axis=1)[:, :_NEIGHBOURS]
+        weights = ((np.take_along_axis(likeness, nearest, 1) - self.limits[3]) / (1 - self.limits[3])).clip(0, 1)
+        return _unit(queries + 0.5 * np.einsum("nk,nkd->nd", weights, self.memory[nearest]))
+
+    def _size_errors(self, sides: np.ndarray, exemplars: np.ndarray) -> np.ndarray:
+        """The squared log distance of each box from each of its shortlisted exemplars, at the best angle."""
+        return ((self.outlines[exemplars] - sides[:, None, None]) ** 2).mean(3).min(2)
+
+    def name(self, crops: Crops) -> Naming:
+        likeness = self._with_neighbours(self._embed(crops.features)) @ self.prototypes.T
+        labels, exemplars = (np.full((len(likeness), CHOICES), -1) for _ in range(2))
+        scores = np.full((len(likeness), CHOICES), -1.0)
+        # The shortlist is long enough to hold several products, however many views each has.
+        length = min(len(self.label), _SHORTLIST + CHOICES * int(np.bincount(self.label).max()))
+        shortlist = np.argpartition(-likeness, length - 1, axis=1)[:, :length]
+        misfit = np.nan_to_num(self._size_errors(crops.sides, shortlist) / self.limits[4] ** 2, nan=1)
+        rated = np.take_along_axis(likeness, shortlist, 1) - _SIZE_WEIGHT * (np.minimum(misfit, _SIZE_CAP) - 1)
+        for row, order in enumerate(np.argsort(-rated, axis=1)):
+            best = order[np.sort(np.unique(self.label[shortlist[row, order]], return_index=True)[1])[:CHOICES]]
+            exemplars[row, : len(best)], scores[row, : len(best)] = shortlist[row, best], rated[row, best]
+            labels[row, : len(best)] = self.label[shortlist[row, best]]
+        return Naming(labels, scores, exemplars[:, 0])
+
+    def _set_metric(self, views: Views, scatter: np.ndarray, shift: np.ndarray | float) -> None:
+        """Whiten what varies within a product, so that what remains tells products apart."""
+        spread, axes = np.linalg.eigh(scatter.astype(np.float64))
+        self.metric = (axes / np.sqrt(spread.clip(0) + _SHRINKAGE * spread.mean() + 1e-9)).astype(np.float32)
+        # With very few products, their mean is too near each of them to measure angles from.
+        products = len(np.unique(views.label))
+        centre = views.features.mean(0) * products / (products + 1)
+        self.prototypes = _unit((views.features - centre) @ self.metric)
+        self.origin = (centre + shift).astype(np.float32)
+
+    def _set_scales(self, views: Views, crops: Crops, exemplar: np.ndarray) -> None:
+        """Find each unit's scale from the crops' boxes. Photos from mixed distances turn out to have none."""
+        self.outlines, residuals = np.full_like(views.outlines, np.nan), []
+        whole = np.isfinite(crops.sides).all(1)
+        sides, exemplar = crops.sides[whole], exemplar[whole]
+        offsets = sides[:, None] - views.outlines[exemplar]
+        ratio = offsets.mean(2)[np.arange(len(sides)), np.ptp(offsets, axis=2).argmin(1)]
+        for unit in np.unique(views.unit[exemplar]):
+            rows = views.unit[exemplar] == unit
+            seen = np.unique(exemplar[rows])
+            medians = np.array([np.median(ratio[exemplar == one]) for one in seen])
+            scale = np.median(medians)
+            agreed = len(seen) >= 4 and np.quantile(abs(medians - scale), 0.68) < _SHARED_SCALE
+            if unit == 0 or agreed:
+                self.outlines[views.unit == unit] = views.outlines[views.unit == unit] + scale
+                residuals.append(ratio[rows] - scale)
+        if residuals:
+            self.limits[4] = max(0.06, np.quantile(abs(np.concatenate(residuals)), 0.68))
+
+    def _set_limits(self, naming: Naming) -> None:
+        """Calibrate without labels. Take a crop's winner away, and what is left is how a stranger scores."""
+        best, second, third = naming.scores.T[:3]
+        if (naming.labels[:, 2] < 0).any():
+            second, third = best / 2, best / 3
+        distinct = naming.margin >= np.quantile(naming.margin, 0.25)
+        self.limits[0] = min(np.quantile(second, 0.1), np.median(best) / 2)
+        self.limits[1] = max(np.quantile(second[distinct], 0.97), 0.6 * np.median(best))
+        self.limits[2] = np.clip(np.median(second - third), 0.05, 0.15)
+
+    @classmethod
+    def fit(cls, views: Views, crops: Crops | None = None) -> "Gallery":
+        none = np.zeros((0, views.features.shape[1]), np.float32)
+        limits = np.array([0.15, 0.35, 0.05, 0.6, 0.1], np.float32)
+        gallery = cls(views.label, none, none, none, np.full_like(views.outlines, np.nan), none, limits)
+        scatter = views.scatter / len(views.label)
+        gallery._set_metric(views, scatter, 0.0)
+        if crops is None or len(crops.features) < 2 * _NEIGHBOURS:
+            return gallery
+        for _ in range(_ADAPTATIONS):
+            naming = gallery.name(crops)
+            merit = naming.scores[:, 0] + naming.margin
+            sure = merit >= np.quantile(merit, 0.4)
+            residuals, exemplar = (
+                crops.features[sure] - views.features[naming.exemplar[sure]],
+                naming.exemplar[sure],
+            )
+            # Every product gets one vote, however often it was bought.
+            by_product, member = _group_means(residuals, views.label[exemplar])
+            shift = by_product.sum(0) / (len(by_product) + 2)
+            within = residuals - by_product[member]
+            real = within.T @ within / len(within)
+            gallery._set_metric(views, scatter + real * len(within) / (len(within) + 200), shift)
+            gallery._set_scales(views, Crops(crops.features[sure], crops.sides[sure]), exemplar)
+        # Limits are set before the crops are remembered, or each would vouch for itself.
+        gallery._set_limits(gallery.name(crops))
+        gallery.memory = gallery._embed(crops.features)
+        return gallery

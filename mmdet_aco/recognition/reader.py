@@ -1,0 +1,128 @@
+"""From a photo to a basket: find, name, and say what a cashier should check."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..io.annotations import Product
+from ..io.model_folder import ModelCard
+from ..io.photos import size_of
+from ..ops.boxes import areas, overlaps
+from .features import Encoder, crop, describe
+from .finding import Finder, Found
+from .gallery import Crops, Gallery, log_sides
+from .quality import brightness, sharpness
+
+ACCEPT = 0.5
+
+COUNT = "the number of items is uncertain: spread them out"
+UNKNOWN = "an object is not in the catalogue"
+CUT = "an item is cut by the edge of the photo"
+BLURRED = "the photo is too blurred"
+DARK = "the photo is too dark"
+
+_DOUBTFUL = 0.35
+_MOSTLY_VISIBLE = 0.7
+
+
+@dataclass(frozen=True)
+class Item:
+    """``doubt`` is a reason for review that concerns this item, or empty."""
+
+    product: Product
+    box: np.ndarray
+    score: float
+    alternatives: list[str]
+    doubt: str = ""
+    features: np.ndarray | None = None
+
+
+@dataclass(frozen=True)
+class Basket:
+    items: list[Item]
+    reasons: list[str]
+
+
+def real_crops(photo: np.ndarray, boxes: np.ndarray, encoder: Encoder | None) -> Crops:
+    return Crops(describe([crop(photo, box) for box in boxes], encoder), log_sides(boxes, size_of(photo)))
+
+
+def too_close(first: str, second: str) -> str:
+    return f"cannot tell {first} from {second}"
+
+
+class Reader:
+    """Reads photos with one model. Without a gallery, the detector names the products itself."""
+
+    def __init__(self, finder: Finder, gallery: Gallery | None = None, encoder: Encoder | None = None) -> None:
+        self.finder, self.gallery, self.encoder = finder, gallery, encoder
+
+    @property
+    def card(self) -> ModelCard:
+        return self.finder.card
+
+    def _named_by_detector(self, photo: np.ndarray, found: Found, rows: np.ndarray) -> list[Item]:
+        products, items = self.card.products, []
+        for row, cut in zip(rows, np.isnan(log_sides(found.boxes[rows], size_of(photo))[:, 0]), strict=True):
+            product, score = products[found.labels[row]], float(found.scores[row])
+            others = [products[found.runner_up[row]].name] if found.runner_up[row] >= 0 else []
+            doubt = too_close(product.name, others[0]) if found.rivalry[row] > 0.5 else CUT if cut else ""
+            items.append(Item(product, found.boxes[row], score, others, doubt))
+        return items
+
+    def _named_by_gallery(self, photo: np.ndarray, found: Found, earlier: list[Item]) -> tuple[list[Item], np.ndarray]:
+        """The items, and which of them look like any product at all."""
+        assert self.gallery is not None
+        gallery, products, crops = (
+            self.gallery,
+            self.card.products,
+            real_crops(photo, found.boxes, self.encoder),
+        )
+        for item in earlier:
+            # An item that has not moved is seen twice. Something else put in its place looks different.
+            row = int((iou := overlaps(item.box[None], found.boxes)[0]).argmax())
+            if iou[row] > 0.85 and item.features is not None and gallery.alike(item.features, crops.features[row]):
+                crops.features[row] = (crops.features[row] + item.features) / 2
+        naming = gallery.name(crops)
+        known, clear = gallery.known(naming), gallery.clear(naming)
+        whole_area = np.exp(gallery.outlines[naming.exemplar].sum(2).min(1)) * max(size_of(photo)) ** 2
+        cut = np.isnan(crops.sides[:, 0]) & ~(areas(found.boxes) > _MOSTLY_VISIBLE * whole_area)
+        items = []
+        for row, labels in enumerate(naming.labels):
+            name, *others = (products[label].name for label in labels if label >= 0)
+            doubt = UNKNOWN if not known[row] else "" if clear[row] else too_close(name, others[0])
+            doubt = CUT if cut[row] else doubt
+            score = float(found.scores[row])
+            items.append(Item(products[labels[0]], found.boxes[row], score, others, doubt, crops.features[row]))
+        return items, gallery.product_like(naming)
+
+    def items(self, photo: np.ndarray, found: Found, floor: float, earlier: list[Item] | None = None) -> list[Item]:
+        """Name the boxes that score at least ``floor``."""
+        rows = np.flatnonzero(found.scores >= floor)
+        if self.gallery is None or not len(rows):
+            return self._named_by_detector(photo, found, rows)
+        items, product_like = self._named_by_gallery(photo, found[rows], earlier or [])
+        # A box that neither the gallery nor the density map believes in is not an item.
+        sure = found.scores[rows] >= ACCEPT
+        if found.count is not None and round(found.count) == (sure & product_like).sum():
+            return [
+                item if real else replace(item, score=item.score * ACCEPT / 1.01)
+                for item, real in zip(items, product_like, strict=True)
+            ]
+        return items
+
+    def photo_faults(self, photo: np.ndarray) -> list[str]:
+        if brightness(photo) < 0.45 * (self.card.brightness or 70):
+            return [DARK]
+        return [BLURRED] if self.card.sharpness and sharpness(photo) < 0.6 * self.card.sharpness else []
+
+    def read(self, photo: np.ndarray, earlier: list[Item] | None = None) -> Basket:
+        """Read a BGR photo. ``earlier`` may hold the items of the last reading from the same camera."""
+        found = self.finder(photo)
+        items = [item for item in self.items(photo, found, ACCEPT, earlier) if item.score >= ACCEPT]
+        if found.count is None:
+            miscounted = ((found.scores >= _DOUBTFUL) & (found.scores < 1 - _DOUBTFUL)).any()
+        else:
+            miscounted = abs(found.count - len(items)) > 0.4
+        reasons = [*self.photo_faults(photo), *[COUNT] * bool(miscounted), *(item.doubt for item in items)]
+        return Basket(items, list(dict.fromkeys(filter(None, reasons))))
