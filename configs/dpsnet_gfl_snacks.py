@@ -9,7 +9,13 @@ model = dict(
     num_classes=19,
     detector=dict(
         neck=dict(out_channels=96),
-        bbox_head=dict(in_channels=96, feat_channels=96, stacked_convs=1, loss_cls=dict(loss_weight=2.0)),
+        bbox_head=dict(
+            in_channels=96,
+            feat_channels=96,
+            stacked_convs=1,
+            loss_cls=dict(loss_weight=2.0),
+            anchor_generator=dict(octave_base_scale=5),
+        ),
     ),
     counting_head=dict(in_channels=96),
 )

@@ -27,6 +27,7 @@ _PUBLIC = {
     "enroll": "apis.enroll",
     "checkout": "apis.checkout",
     "Till": "apis.checkout",
+    "Auditor": "apis.audit",
     "detect": "apis.detect",
     "evaluate": "apis.evaluate",
     "InputError": "io.errors",

@@ -1,18 +1,38 @@
-"""`checkout`: receipts from photos."""
+"""`checkout`: receipts from photos, video files, cameras and streams."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
+from ..io.camera import newest_frames
 from ..io.errors import InputError
 from ..io.files import PathLike
+from ..io.flagged import FlaggedBaskets
 from ..io.model_folder import ModelFolder
-from ..io.photos import named_photos, read_photo
+from ..io.photos import named_photos, read_photo, size_of
 from ..io.prices import read_prices
+from ..io.video import is_live, public_name, read_video
+from ..recognition.live import Event, LiveCounter
+from ..recognition.reader import Basket
 from ..recognition.receipt import Receipt
 from .models import open_model
+
+LOST = "the camera was lost during this basket"
+_FRAMES_PER_SECOND = 15
+
+
+@dataclass(frozen=True)
+class Update:
+    """A live basket's receipt so far. The last update of each basket is ``closed``."""
+
+    receipt: Receipt
+    frame: np.ndarray
+    number: int
+    time: float
+    closed: bool
 
 
 class Till:
@@ -20,6 +40,8 @@ class Till:
 
     Args:
         price_column, decimal, encoding: Settle what the price list leaves open, as in ``read_prices``.
+        region: ``x1, y1, x2, y2``: the part of each picture that matches the photos the model learnt from.
+        save_flagged: A folder in which to keep the baskets that need review, to be corrected.
     """
 
     def __init__(
@@ -29,10 +51,29 @@ class Till:
         price_column: str | None = None,
         decimal: str | None = None,
         encoding: str = "utf-8-sig",
+        region: Sequence[int] | None = None,
+        save_flagged: PathLike | None = None,
     ) -> None:
         products = ModelFolder(model).card.products
         self.prices = read_prices(prices, products, price_column, decimal, encoding) if prices else None
+        self.region = region
+        self.flagged = FlaggedBaskets(save_flagged, products) if save_flagged else None
         self.reader = open_model(model, "checkout")
+
+    def _counter(self, picture: np.ndarray, name: str) -> np.ndarray:
+        if self.region is None:
+            return picture
+        (left, top, right, bottom), (width, height) = self.region, size_of(picture)
+        if not (0 <= left <= right - 32 <= width - 32 and 0 <= top <= bottom - 32 <= height - 32):
+            raise InputError(f"{name}: the region {list(self.region)} is outside its {width}x{height} frame, or tiny")
+        return picture[top:bottom, left:right]
+
+    def _receipt(self, name: str, basket: Basket, counter: np.ndarray, final: bool = True) -> Receipt:
+        if final and self.flagged and basket.reasons:
+            self.flagged.add(counter, [item.box for item in basket.items], [item.product.name for item in basket.items])
+        corner = np.tile(self.region[:2], 2) if self.region else 0
+        items = [replace(item, box=item.box + corner) for item in basket.items]
+        return Receipt(name, Basket(items, basket.reasons), self.prices)
 
     def __call__(self, photo: PathLike | np.ndarray, name: str | None = None) -> Receipt:
         """The receipt for a file, or for an ``(H, W, 3)`` uint8 array in OpenCV's BGR order."""
@@ -40,7 +81,42 @@ class Till:
             photo, name = read_photo(photo), name or Path(photo).name
         elif photo.ndim != 3 or photo.shape[2] != 3 or photo.dtype != np.uint8 or not photo.size:
             raise InputError(f"a photo must be (H, W, 3) uint8 in BGR order, not {photo.shape} {photo.dtype}")
-        return Receipt(name or "", self.reader.read(photo), self.prices)
+        counter = self._counter(photo, name or "the photo")
+        return self._receipt(name or "", self.reader.read(counter), counter)
+
+    def follow(self, frames: Iterable[tuple[float, np.ndarray | None]], name: str = "") -> Iterator[Update]:
+        """Updates from pairs of a time in seconds and a frame. A frame of None says that the camera is lost."""
+        live, size, interrupted = LiveCounter(self.reader), (0, 0), False
+
+        def updates(events: Iterable[Event]) -> Iterator[Update]:
+            nonlocal interrupted
+            for event in events:
+                basket = Basket(event.basket.items, event.basket.reasons + [LOST] * interrupted)
+                receipt = self._receipt(f"{name}#{event.number}", basket, event.frame, event.closed)
+                # Only the counter is passed on: the rest of the frame may show customers.
+                frame, interrupted = np.zeros((size[1], size[0], 3), np.uint8), interrupted and not event.closed
+                self._counter(frame, name)[:] = event.frame
+                yield Update(receipt, frame, event.number, event.time, event.closed)
+
+        try:
+            for time, frame in frames:
+                if frame is None:
+                    interrupted = live.has_basket
+                    continue
+                if size_of(frame) != size:
+                    yield from updates(live.close(LOST))
+                    size = size_of(frame)
+                yield from updates(live.see(time, self._counter(frame, name)))
+        except KeyboardInterrupt:
+            yield from updates(live.close())
+            raise
+        yield from updates(live.close())
+
+    def watch(self, source: PathLike | int) -> Iterator[Update]:
+        """Updates from a video file, a camera's index or a stream's URL."""
+        if is_live(text := str(source)):
+            return self.follow(newest_frames(text), public_name(text))
+        return self.follow(read_video(text, _FRAMES_PER_SECOND), Path(text).name)
 
 
 def checkout(

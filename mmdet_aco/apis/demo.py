@@ -9,7 +9,8 @@ from ..recognition.drawing import draw_receipt
 from ..recognition.receipt import Receipt
 from ..synthesis.toy_shop import ToyShop
 from .checkout import Till
-from .fit import FitResult, fit
+from .fit import fit
+from .fit_result import FitResult
 
 MINUTES = 3.5
 
@@ -24,8 +25,10 @@ def demo(out: PathLike, seed: int = 0, minutes: float = MINUTES) -> tuple[FitRes
         if (run / "model").exists():
             result = FitResult(**read_json(run / "summary.json") | {"model": run / "model"})
         else:
-            data = (shop / "exemplars", shop / "unlabelled", run, shop / "backgrounds", shop / "val.json")
-            result = fit(*data, minutes=minutes, seed=seed, segmenter=None, backbone=None, encoder=None)
+            data = (shop / "exemplars", shop / "unlabelled", run, shop / "backgrounds")
+            result = fit(
+                *data, val=shop / "val.json", minutes=minutes, seed=seed, segmenter=None, backbone=None, encoder=None
+            )
         till, receipts = Till(result.model, shop / "prices.csv"), []
         for path in list_photos(shop / "val")[:4]:
             receipts.append(till(path))

@@ -6,8 +6,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-
 from ..io.annotations import Product
 from ..io.coco import clean_name
 from ..io.errors import InputError, listing
@@ -21,28 +19,6 @@ from ..synthesis.cutout import SEGMENTER, cut_out
 from .models import open_encoder
 
 _TURNS = 16
-
-
-def _relabelled(views: Views, old: Sequence[str], new: Sequence[str]) -> Views:
-    """The views of those ``old`` products that are in ``new``. Each keeps its share of the scatter."""
-    position = {name: label for label, name in enumerate(new)}
-    labels = np.array([position.get(name, -1) for name in old])[views.label]
-    kept = labels >= 0
-    return Views(
-        labels[kept],
-        views.features[kept],
-        views.outlines[kept],
-        views.unit[kept],
-        views.scatter * np.float32(kept.mean()),
-    )
-
-
-def _joined(first: Views, second: Views) -> Views:
-    rows = (
-        np.concatenate([getattr(first, name), getattr(second, name)])
-        for name in ("label", "features", "outlines", "unit")
-    )
-    return Views(*rows, scatter=first.scatter + second.scatter)  # type: ignore[misc]
 
 
 def enroll(
@@ -89,13 +65,13 @@ def enroll(
 
     names, stored = list(products), folder.record("views", Views)
     replaced = set(catalogue.names) if catalogue else set()
-    views = _relabelled(stored, ["" if name in replaced else name for name in old], names)
+    views = stored.relabelled(["" if name in replaced else name for name in old], names)
     if catalogue:
         with tempfile.TemporaryDirectory() as scratch:
             catalogue = cut_out(catalogue, Path(scratch), segmenter).catalogue
         camera, encoder = folder.record("camera", Camera), open_encoder(folder, fast=True)
         added = view_catalogue(catalogue, encoder, camera, _TURNS, unit=int(stored.unit.max()) + 1)
-        views = _joined(views, _relabelled(added, catalogue.names, names))
+        views = Views.join([views, added.relabelled(catalogue.names, names)])
     crops = folder.record("crops", Crops) if folder.file("crops.safetensors").exists() else None
     with whole(out) as copy:
         copy.mkdir()

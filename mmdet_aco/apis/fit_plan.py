@@ -23,9 +23,11 @@ class Plan:
     workers: int
     iters: int
 
-    def options(self, seconds: float) -> dict[str, Any]:
+    def options(self, seconds: float, continued: bool) -> dict[str, Any]:
         """Changes to ``configs/fit_checkout.py`` for a run whose training must end within ``seconds``."""
-        each_round = (1 - _SOURCE_SHARE) / ROUNDS
+        # A model that is being continued has had its source training.
+        source = 0.01 if continued else _SOURCE_SHARE
+        each_round = (1 - source) / ROUNDS
         recipe = {
             "size": self.size,
             "scale": (0.65 * self.item, 1.45 * self.item),
@@ -40,8 +42,9 @@ class Plan:
             "train_cfg.label_pipeline.0.long_side": max(self.size),
             "train_cfg.pseudo_pipeline.1.long_side": max(self.size),
             "train_cfg.source": {
-                "iters": round(self.iters * _SOURCE_SHARE),
-                "seconds": seconds * _SOURCE_SHARE,
+                "iters": round(self.iters * source),
+                "seconds": seconds * source,
+                "lr": 0.1 if continued else 1,
             },
             "train_cfg.rounds": {
                 "count": ROUNDS,
@@ -57,12 +60,14 @@ def loader_workers() -> int:
     return min(8, cores - 1) if torch.cuda.is_available() else cores // 6
 
 
-def plan_fit(shop: Survey, minutes: float) -> Plan:
+def plan_fit(shop: Survey, minutes: float, pretrained: bool, long_side: int | None = None) -> Plan:
+    """``long_side`` is given when a model is continued. A backbone that is not pretrained is a narrow one."""
     gpu = torch.cuda.is_available()
-    long_side = 32 * min(max(round((80 if gpu else 54) / shop.item / 32), 5), 32 if gpu else 20)
+    wanted = (80 if gpu else 54 if pretrained else 38) / shop.item
+    long_side = long_side or 32 * min(max(round(wanted / 32), 5), 32 if gpu else 20)
     size, item = with_long_side(shop.size, long_side), shop.item * long_side
-    most_items = int(min(max(0.6 * size[0] * size[1] / item**2, 4), 24))
+    most_items = int(min(max(1.3 * shop.crowd + 1, 5), 24))
     batch_size = 16 if gpu else 8 if size[0] * size[1] < 256**2 else 4
-    # A counter with room for more items has more ways to hide one, and takes longer to learn.
-    iters = round(minutes * (40 + 3 * most_items) * (4 if gpu else 1))
+    # Fuller baskets have more ways to hide an item, and take longer to learn.
+    iters = round(minutes * (50 + 4 * most_items) * (4 if gpu else 1) * (1 if pretrained else 5))
     return Plan(size, item, most_items, batch_size, loader_workers(), max(iters, 8))

@@ -6,11 +6,13 @@ from pathlib import Path
 from typing import Any
 
 from ..io.errors import InputError
-from ..io.files import CACHE, PathLike, fingerprint, job_folder, refuse_overwrite
+from ..io.files import CACHE, PathLike, fingerprint, job_folder, refuse_overwrite, whole, write_json
 from ..io.photos import photo_size
+from ..io.pseudo_labels import PseudoLabelFile
 from ..io.sku110k import read_labels
 from .frames import unlabelled_files, with_frames
-from .models import BACKBONE, backbone_options
+from .models import BACKBONE, backbone_options, write_detector
+from .report import Section, round_sections, write_report
 
 MINUTES = 25.0
 
@@ -73,8 +75,6 @@ def fit_shelves(
         runs = ShelfRuns(run, sets, deadline, minutes, start | {"randomness.seed": seed}, options or {})
         real = with_frames(stills, videos, run / CACHE, runs.most_photos)
         outcome = runs.with_validation(real) if val else runs.with_cross_validation(real)
-        with whole(run / "model") as model:
-            write_detector(model, outcome.network, **outcome.card_fields)
         result = ShelvesResult(
             run / "model", outcome.stages, outcome.kept, outcome.card_fields["threshold"], outcome.measured
         )
@@ -85,4 +85,7 @@ def fit_shelves(
             "Shelf model",
             [Section("Summary", result.lines()), *round_sections(result.stages, labels)],
         )
+        # The model appears last, since it marks the run as finished.
+        with whole(run / "model") as model:
+            write_detector(model, outcome.network, **outcome.card_fields)
     return result

@@ -16,6 +16,7 @@ from ..recognition.drawing import AMBER, GREEN, draw_boxes
 from ..synthesis.cutout import CutOuts
 from ..synthesis.studio import Studio
 from .cutout import contact_sheet
+from .fit_result import FitResult
 
 _SHOWN = 6
 
@@ -75,7 +76,7 @@ def round_sections(stages: Mapping[str, Mapping[str, Any]], labels: Sequence[Pse
     ]
 
 
-def checkout_report(path: Path, result: Any, cut: CutOuts, studio: Studio, labels: Sequence[PseudoLabel]) -> None:
+def checkout_report(path: Path, result: FitResult, cut: CutOuts, studio: Studio, labels: Sequence[PseudoLabel]) -> None:
     def listed(counts: Mapping[str, int]) -> str:
         return ", ".join(f"{count} x {name}" for name, count in counts.items()) or "nothing"
 

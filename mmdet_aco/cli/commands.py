@@ -2,16 +2,9 @@
 
 import json
 import math
-import sys
 from typing import Any
 
-from ..io.errors import InputError
-
-
-def _complain(failures: list[str]) -> int:
-    for failure in failures:
-        print(f"error: {failure}", file=sys.stderr)
-    return int(bool(failures))
+from .errors import complain
 
 
 def _finished(result: Any) -> None:
@@ -79,7 +72,7 @@ def frames(**arguments: Any) -> None:
 def detect(**arguments: Any) -> int:
     from ..apis.detect import detect
 
-    return _complain(detect(**arguments))
+    return complain(detect(**arguments))
 
 
 def export(**arguments: Any) -> None:
@@ -97,28 +90,16 @@ def doctor() -> int:
     return int(any(finding.fix for finding in findings))
 
 
-def checkout(sources: list[str], as_json: bool = False, draw: str | None = None, **arguments: Any) -> int:
-    from ..apis.checkout import Till
-    from ..apis.detect import drawing_path
-    from ..io.files import refuse_overwrite
-    from ..io.photos import named_photos, read_photo, write_photo
-    from ..recognition.drawing import draw_receipt
+def checkout(**arguments: Any) -> int:
+    from .photo_commands import checkout
 
-    photos = named_photos(sources)
-    for _, name in photos if draw else ():
-        refuse_overwrite(drawing_path(str(draw), name))
-    till, code = Till(**arguments), 0
-    for path, name in photos:
-        try:
-            photo = read_photo(path)
-        except InputError as error:
-            code = _complain([str(error)])
-            continue
-        receipt = till(photo, name)
-        print(json.dumps(receipt.to_json()) if as_json else f"{receipt}\n", flush=True)
-        if draw:
-            write_photo(drawing_path(draw, name), draw_receipt(photo, receipt))
-    return code
+    return checkout(**arguments)
+
+
+def audit(**arguments: Any) -> int:
+    from .photo_commands import audit
+
+    return audit(**arguments)
 
 
 def evaluate(

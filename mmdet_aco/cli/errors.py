@@ -9,6 +9,13 @@ from ..io.errors import InputError
 _STACK = {"torch", "torchvision", "mmcv", "mmdet", "mmengine", "transformers", "pkg_resources"}
 
 
+def complain(failures: list[str]) -> int:
+    """Print each failure on one line, and return 1 if there are any."""
+    for failure in failures:
+        print(f"error: {' '.join(failure.splitlines())}", file=sys.stderr)
+    return int(bool(failures))
+
+
 def run_plainly(job: Callable[[], int | None]) -> int:
     """Run a command. Bad input exits with 2, Ctrl-C with 130, and other expected failures with 1."""
     try:
@@ -24,5 +31,5 @@ def run_plainly(job: Callable[[], int | None]) -> int:
         message, code = f"{error.name} is not installed: {INSTALL_HINT}", 1
     except (OSError, FloatingPointError) as error:
         message, code = str(error), 1
-    print(f"error: {' '.join(message.splitlines())}", file=sys.stderr)
+    complain([message])
     return code

@@ -56,6 +56,8 @@ def _learning_commands(add: Callable[[str, str], argparse.ArgumentParser]) -> No
     _catalogue(command, "--exemplars", required=True)
     _training(command)
     command.add_argument("--backgrounds", metavar="DIR", help="photos of the empty counter")
+    command.add_argument("--labelled", metavar="JSON", help="corrected baskets, trusted over the model's own labels")
+    command.add_argument("--start", metavar="MODEL", help="a model to continue, in a fraction of the time")
     command.add_argument("--val", metavar="JSON", help="labelled checkout photos, for the report alone")
     command.add_argument("--sizes", metavar="CSV", help="each product's longest side in millimetres")
     command.add_argument("--encoder", metavar="NAME_OR_DIR", help="DINOv2 weights")
@@ -117,15 +119,30 @@ def _data_commands(add: Callable[[str, str], argparse.ArgumentParser]) -> None:
 
 
 def _using_commands(add: Callable[[str, str], argparse.ArgumentParser]) -> None:
-    command = add("checkout", "print a receipt for each photo")
+    command = add("checkout", "print a receipt for each photo, or for each basket of a video or camera")
     command.add_argument("model")
-    command.add_argument("sources", nargs="+", metavar="SOURCE", help="photos or folders")
+    command.add_argument(
+        "sources", nargs="+", metavar="SOURCE", help="photos, folders, videos, a camera's index or a URL"
+    )
     command.add_argument("--prices", metavar="CSV")
     command.add_argument("--price-column", metavar="HEADING_OR_NUMBER")
     command.add_argument("--decimal", choices=[".", ","], metavar="MARK", help="the prices' decimal mark: . or ,")
     command.add_argument("--encoding", help="the price list's, if it is not UTF-8")
     command.add_argument("--json", dest="as_json", action="store_true", help="one JSON line a receipt")
     command.add_argument("--draw", metavar="DIR", help="write each photo with its receipt")
+
+    command.add_argument("--region", type=int, nargs=4, metavar=("X1", "Y1", "X2", "Y2"), help="the counter's place")
+    command.add_argument("--updates", action="store_true", help="also print a live basket each time that it changes")
+    command.add_argument("--save-flagged", metavar="DIR", help="keep baskets that need review, as a COCO data set")
+
+    command = add("audit", "count the rows, facings and gaps of shelves")
+    command.add_argument("model")
+    command.add_argument("sources", nargs="+", metavar="PHOTO_OR_DIR")
+    _catalogue(command, "--exemplars")
+    command.add_argument("--encoder", metavar="NAME_OR_DIR", help="DINOv2 weights")
+    command.add_argument("--json", dest="as_json", action="store_true", help="one JSON line a photo")
+    command.add_argument("--csv", metavar="FILE", help="write a row for each product in each photo")
+    command.add_argument("--draw", metavar="DIR", help="write each photo with its facings and gaps")
 
     command = add("detect", "write scored boxes in COCO's result format")
     command.add_argument("model")

@@ -14,7 +14,6 @@ from mmengine.logging import print_log
 from torch.utils.data import Dataset
 
 from ..io.exemplars import read_catalogue
-from ..io.photos import list_photos
 from ..synthesis.cutout import SEGMENTER, cut_out
 from ..synthesis.poses import MIN_AREA_RATIO, prune
 from ..synthesis.scenes import Recipe
@@ -51,7 +50,7 @@ class SyntheticCheckoutDataset(Dataset):
         recipe: dict[str, Any],
         data_root: str | None = None,
         masks: str | None = None,
-        backgrounds: str | None = None,
+        backgrounds: str | Sequence[str] | None = None,
         unlabelled: str | Sequence[str] | None = None,
         renderers: Sequence[str] = ("photometric",),
         gan_iters: int = GAN_ITERS,
@@ -72,7 +71,9 @@ class SyntheticCheckoutDataset(Dataset):
             return in_root(data_root, name) if name else None
 
         catalogue = read_catalogue(in_root(data_root, exemplars), masks=if_present(masks))
-        surfaces = list_photos(folder) if (folder := if_present(backgrounds)) else []
+        if isinstance(backgrounds, str) and not if_present(backgrounds):
+            backgrounds = None
+        surfaces = unlabelled_photos(backgrounds, data_root) if backgrounds else []
         photos = unlabelled_photos(unlabelled, data_root) if unlabelled else []
         layout = Recipe(**{key: tuple(value) if isinstance(value, list) else value for key, value in recipe.items()})
         cache = Path(cache_dir)

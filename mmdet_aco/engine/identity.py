@@ -1,6 +1,6 @@
 """The third check: a pseudo-label must also look like a product."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -31,11 +31,20 @@ class IdentityCheckHook(ConsistencyCheckHook):
     Args:
         surface: The empty counter, at the size of the scenes.
         reading_side: The long side at which photos are decoded for their crops.
+        trusted: Boxes that people have labelled, in photo lengths. They replace the model's own.
     """
 
-    def __init__(self, views: Views, encoder: Encoder | None, surface: np.ndarray, reading_side: int) -> None:
+    def __init__(
+        self,
+        views: Views,
+        encoder: Encoder | None,
+        surface: np.ndarray,
+        reading_side: int,
+        trusted: Mapping[Path, np.ndarray],
+    ) -> None:
         super().__init__("count", doubt_thr=0.2)
         self.views, self.encoder, self.surface, self.reading_side = views, encoder, surface, reading_side
+        self.trusted = trusted
         self.gallery = Gallery.fit(views)
         self.crops: Crops | None = None
         self._described: dict[Path, tuple[np.ndarray, np.ndarray]] = {}
@@ -68,6 +77,9 @@ class IdentityCheckHook(ConsistencyCheckHook):
         return reading
 
     def judge(self, seen: PseudoLabel) -> PseudoLabel:
+        if seen.path in self.trusted:
+            boxes = self.trusted[seen.path] * max(seen.size)
+            return replace(seen, boxes=boxes, scores=np.ones(len(boxes)), labels=np.zeros(len(boxes), np.int64))
         label = super().judge(seen)
         if not len(label.boxes):
             return label

@@ -122,7 +122,7 @@ class IterativePseudoLabelLoop(IterBasedTrainLoop):
         if stage.kind != "source":
             labels, with_rejected = self.labels_for(stage), stage.kind == "instance"
             rows = [
-                row for row, label in enumerate(labels) if len(label.boxes) and (with_rejected or not label.rejected)
+                row for row, label in enumerate(labels) if not label.rejected or (with_rejected and len(label.boxes))
             ]
             real = PseudoLabelDataset(labels, rows, self.pseudo_pipeline)
         seed, used = self.runner.seed, (self._iter - stage.start) * self.batch_size

@@ -1,4 +1,4 @@
-"""Following a run from outside: a progress bar, and measurements after each stage."""
+"""Driving a run from Python: its first weights, a progress bar, and measurements after each stage."""
 
 from collections.abc import Callable
 from typing import Any
@@ -7,6 +7,17 @@ from mmengine.hooks import Hook
 from tqdm import tqdm
 
 from .round_report import describe
+
+
+class StartFromHook(Hook):
+    """Gives a run that is not being resumed these weights to start from."""
+
+    def __init__(self, load: Callable[[Any], None]) -> None:
+        self.load = load
+
+    def before_train(self, runner: Any) -> None:
+        if runner.iter == 0:
+            self.load(runner.train_loop.model)
 
 
 class AfterStageHook(Hook):

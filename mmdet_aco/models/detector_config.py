@@ -46,7 +46,8 @@ _INERT_TYPES = frozenset(
     ATSSHead FCOSHead GFLHead RetinaHead RPNHead StandardRoIHead CascadeRoIHead PartialMaskRoIHead
     Shared2FCBBoxHead Shared4Conv1FCBBoxHead FCNMaskHead SingleRoIExtractor RoIAlign DualPyramidCountingHead
     AnchorGenerator DeltaXYWHBBoxCoder DistancePointBBoxCoder nms soft_nms nms_inter
-    BalancedL1Loss CrossEntropyLoss DistributionFocalLoss FocalLoss GIoULoss IoULoss L1Loss QualityFocalLoss SmoothL1Loss
+    BalancedL1Loss CrossEntropyLoss DistributionFocalLoss FocalLoss GIoULoss IoULoss L1Loss
+    QualityFocalLoss SmoothL1Loss
     """.split()  # noqa: SIM905
 )
 _TRAINING_KEYS = frozenset({"init_cfg", "pretrained", "train_cfg", "_scope_"})

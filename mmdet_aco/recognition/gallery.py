@@ -12,7 +12,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .views import Views
+from .views import MILLIMETRES, TILL, Views
 
 CHOICES = 4
 _SHRINKAGE = 1.0
@@ -21,6 +21,7 @@ _NEIGHBOURS = 8
 _ADAPTATIONS = 3
 _SIZE_WEIGHT, _SIZE_CAP = 0.025, 9.0
 _SHARED_SCALE = 0.17
+_REAL_DISCOUNT = 0.9
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,12 @@ class Naming:
     @property
     def margin(self) -> np.ndarray:
         return self.scores[:, 0] - self.scores[:, 1]
+
+
+def best_scales(sides: np.ndarray, outlines: np.ndarray) -> np.ndarray:
+    """The log scale from each outline to its box, at the angle at which their shapes agree best."""
+    offsets = sides[:, None] - outlines
+    return offsets.mean(2)[np.arange(len(sides)), np.ptp(offsets, axis=2).argmin(1)]
 
 
 def _unit(rows: np.ndarray) -> np.ndarray:
@@ -130,28 +137,36 @@ class Gallery:
         self.metric = (axes / np.sqrt(spread.clip(0) + _SHRINKAGE * spread.mean() + 1e-9)).astype(np.float32)
         # With very few products, their mean is too near each of them to measure angles from.
         products = len(np.unique(views.label))
-        centre = views.features.mean(0) * products / (products + 1)
-        self.prototypes = _unit((views.features - centre) @ self.metric)
+        real = (views.unit == TILL)[:, None]
+        centre = views.features[views.unit != TILL].mean(0) * products / (products + 1)
         self.origin = (centre + shift).astype(np.float32)
+        # Real crops resemble one another more than any catalogue photo, whatever they show.
+        prototypes = _unit((views.features - np.where(real, self.origin, centre)) @ self.metric)
+        self.prototypes = np.where(real, _REAL_DISCOUNT * prototypes, prototypes).astype(np.float32)
 
     def _set_scales(self, views: Views, crops: Crops, exemplar: np.ndarray) -> None:
         """Find each unit's scale from the crops' boxes. Photos from mixed distances turn out to have none."""
-        self.outlines, residuals = np.full_like(views.outlines, np.nan), []
+        self.outlines, residuals = np.where((views.unit == TILL)[:, None, None], views.outlines, np.nan), []
         whole = np.isfinite(crops.sides).all(1)
         sides, exemplar = crops.sides[whole], exemplar[whole]
-        offsets = sides[:, None] - views.outlines[exemplar]
-        ratio = offsets.mean(2)[np.arange(len(sides)), np.ptp(offsets, axis=2).argmin(1)]
+        ratio = best_scales(sides, views.outlines[exemplar])
         for unit in np.unique(views.unit[exemplar]):
             rows = views.unit[exemplar] == unit
             seen = np.unique(exemplar[rows])
             medians = np.array([np.median(ratio[exemplar == one]) for one in seen])
             scale = np.median(medians)
             agreed = len(seen) >= 4 and np.quantile(abs(medians - scale), 0.68) < _SHARED_SCALE
-            if unit == 0 or agreed:
+            if unit == MILLIMETRES or agreed:
                 self.outlines[views.unit == unit] = views.outlines[views.unit == unit] + scale
                 residuals.append(ratio[rows] - scale)
         if residuals:
             self.limits[4] = max(0.06, np.quantile(abs(np.concatenate(residuals)), 0.68))
+
+    def _nearest_in_catalogue(self, views: Views, features: np.ndarray, exemplar: np.ndarray) -> np.ndarray:
+        for row in np.flatnonzero(views.unit[exemplar] == TILL):
+            own = np.flatnonzero((views.label == views.label[exemplar[row]]) & (views.unit != TILL))
+            exemplar[row] = own[(self._embed(features[[row]]) @ self.prototypes[own].T).argmax()]
+        return exemplar
 
     def _set_limits(self, naming: Naming) -> None:
         """Calibrate without labels. Take a crop's winner away, and what is left is how a stranger scores."""
@@ -168,7 +183,7 @@ class Gallery:
         none = np.zeros((0, views.features.shape[1]), np.float32)
         limits = np.array([0.15, 0.35, 0.05, 0.6, 0.1], np.float32)
         gallery = cls(views.label, none, none, none, np.full_like(views.outlines, np.nan), none, limits)
-        scatter = views.scatter / len(views.label)
+        scatter = views.scatter / (views.unit != TILL).sum()
         gallery._set_metric(views, scatter, 0.0)
         if crops is None or len(crops.features) < 2 * _NEIGHBOURS:
             return gallery
@@ -176,10 +191,9 @@ class Gallery:
             naming = gallery.name(crops)
             merit = naming.scores[:, 0] + naming.margin
             sure = merit >= np.quantile(merit, 0.4)
-            residuals, exemplar = (
-                crops.features[sure] - views.features[naming.exemplar[sure]],
-                naming.exemplar[sure],
-            )
+            # A crop that matched a corrected item is compared with its product's nearest catalogue photo.
+            exemplar = gallery._nearest_in_catalogue(views, crops.features[sure], naming.exemplar[sure])
+            residuals = crops.features[sure] - views.features[exemplar]
             # Every product gets one vote, however often it was bought.
             by_product, member = _group_means(residuals, views.label[exemplar])
             shift = by_product.sum(0) / (len(by_product) + 2)

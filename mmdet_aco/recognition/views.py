@@ -1,7 +1,7 @@
 """The catalogue as the till's camera would see it: each exemplar turned, lit and jostled."""
 
 from collections.abc import Sequence
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, replace
 
 import cv2
 import numpy as np
@@ -14,6 +14,8 @@ from ..synthesis.photometric import Look, PhotometricRenderer
 from ..synthesis.scenes import Scene
 from ..synthesis.sprites import load_sprite, paste, turned
 from .features import CROP, Encoder, crop, describe
+
+MILLIMETRES, TILL = 0, -1
 
 _CANVAS = 3 * CROP
 _ANGLES = np.radians(np.arange(0, 180, 10))
@@ -44,8 +46,8 @@ class Views:
         features: The mean over its views.
         scatter: The sum over exemplars of the covariance of their views: what must not matter to a name.
         outlines: ``(E, A, 2)`` log width and height of its box at each of A angles.
-        unit: Exemplars of one unit may have outlines of one scale. 0 is millimetres; any other number
-            is the pixels of one batch of photos.
+        unit: Exemplars of one unit may have outlines of one scale. A positive unit is the pixels
+            of one batch of photos. ``TILL`` marks a labelled item from the till itself, in photo lengths.
     """
 
     label: np.ndarray
@@ -53,6 +55,23 @@ class Views:
     outlines: np.ndarray
     unit: np.ndarray
     scatter: np.ndarray
+
+    def rows(self, kept: np.ndarray) -> "Views":
+        """Some of the exemplars, by a mask. Each exemplar of the catalogue takes its share of the scatter."""
+        share = np.float32((kept & (self.unit != TILL)).sum() / max(1, (self.unit != TILL).sum()))
+        return Views(self.label[kept], self.features[kept], self.outlines[kept], self.unit[kept], self.scatter * share)
+
+    def relabelled(self, old: Sequence[str], new: Sequence[str]) -> "Views":
+        """The views of those ``old`` products that are also in ``new``, with their labels there."""
+        position = {name: label for label, name in enumerate(new)}
+        labels = np.array([position.get(name, -1) for name in old], np.int64)[self.label]
+        return replace(self, label=labels).rows(labels >= 0)
+
+    @classmethod
+    def join(cls, parts: Sequence["Views"]) -> "Views":
+        *columns, scatters = zip(*(vars(part).values() for part in parts), strict=True)
+        label, features, outlines, unit = map(np.concatenate, columns)
+        return cls(label, features, outlines, unit, np.sum(scatters, axis=0))
 
 
 def _outline(sprite: np.ndarray) -> tuple[np.ndarray, float]:
@@ -125,5 +144,5 @@ def view_catalogue(catalogue: Catalogue, encoder: Encoder | None, camera: Camera
         sides, length = _outline(sprite)
         millimetres = catalogue.products[catalogue.exemplars[index].label].size_mm
         outlines.append(np.log(sides * (millimetres / length if millimetres else 1 / scale)))
-        units.append(0 if millimetres else unit)
+        units.append(MILLIMETRES if millimetres else unit)
     return Views(catalogue.labels, np.stack(means), np.stack(outlines).astype(np.float32), np.array(units), scatter)

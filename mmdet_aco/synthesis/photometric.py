@@ -26,7 +26,7 @@ class Look:
     noise: float
 
 
-_NEUTRAL = Look(np.ones(3), np.zeros(3), 1.0, 0.3, 1.0)
+NEUTRAL = Look(np.ones(3), np.zeros(3), 1.0, 0.3, 1.0)
 
 
 def _blurred(image: np.ndarray, sigma: float) -> np.ndarray:
@@ -48,7 +48,7 @@ def _sharpness(images: Sequence[np.ndarray], masks: Sequence[np.ndarray], sigma:
 def measure_look(scenes: Sequence[Scene], photos: Sequence[np.ndarray], surface: np.ndarray | None) -> Look:
     """Compare the products in plain scenes with those in real photos of the same size, if there are any."""
     if surface is None:
-        return _NEUTRAL
+        return NEUTRAL
     core = np.ones((3, 3), np.uint8)
     made = [scene.image for scene in scenes], [cv2.erode(scene.owner, core) for scene in scenes]
     real = photos, [cv2.erode(foreground(photo, surface), core) for photo in photos]
@@ -56,7 +56,7 @@ def measure_look(scenes: Sequence[Scene], photos: Sequence[np.ndarray], surface:
     noise = 2 * float(np.median(np.abs(residual)))
     before, after = _within(*made), _within(*real)
     if min(len(before), len(after)) < 100:
-        return replace(_NEUTRAL, noise=noise)
+        return replace(NEUTRAL, noise=noise)
     # Mean colours follow what happened to be bought. The darkest and brightest print follows the camera.
     (dark, bright), (real_dark, real_bright) = (np.percentile(p, (3, 97), axis=0) for p in (before, after))
     gain = (real_bright - real_dark + 1) / (bright - dark + 1)

@@ -16,11 +16,15 @@ _SIDE = 320
 
 @dataclass(frozen=True)
 class Survey:
-    """``size`` is the usual photo's. ``item`` is the root of a usual item's area, over the photo's long side."""
+    """``size`` is the usual photo's, and ``item`` the root of a usual item's area over its long side.
+
+    ``crowd`` is how many such items it takes to cover as much of the counter as a full basket does.
+    """
 
     size: tuple[int, int]
     surface: np.ndarray
     item: float
+    crowd: float
 
 
 def _item_sizes(mask: np.ndarray) -> list[tuple[float, float]]:
@@ -40,8 +44,7 @@ def survey(paths: Sequence[Path]) -> Survey:
     size = Counter(photo_size(path) for path in paths[:: 1 + len(paths) // 64]).most_common(1)[0][0]
     photos = sample_photos(paths, with_long_side(size, _SIDE))
     surface = recover_surface(photos)
-    blobs = sorted(blob for photo in photos for blob in _item_sizes(foreground(photo, surface)))
-    if not blobs:
-        return Survey(size, surface, 0.2)
-    sizes, weights = np.array(blobs).T
-    return Survey(size, surface, float(sizes[np.searchsorted(weights.cumsum(), weights.sum() / 2)]) / _SIDE)
+    masks = [foreground(photo, surface) for photo in photos]
+    sizes, weights = np.array(sorted(blob for mask in masks for blob in _item_sizes(mask)) or [(_SIDE / 5, 1)]).T
+    item = float(sizes[np.searchsorted(weights.cumsum(), weights.sum() / 2)])
+    return Survey(size, surface, item / _SIDE, float(np.quantile([mask.sum() for mask in masks], 0.95)) / item**2)

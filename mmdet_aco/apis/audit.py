@@ -1,0 +1,132 @@
+"""`audit`: rows, facings, share of shelf and gaps from shelf photos."""
+
+import csv
+import tempfile
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..io.exemplars import read_catalogue
+from ..io.files import PathLike, whole
+from ..io.photos import read_photo
+from ..recognition.drawing import AMBER, GREEN, RED, draw_boxes
+from ..recognition.gallery import Crops, Gallery
+from ..recognition.reader import ACCEPT, real_crops
+from ..recognition.shelf import row_gaps, shelf_rows
+from ..recognition.views import Camera, view_catalogue
+from ..synthesis.cutout import SEGMENTER, cut_out
+from ..synthesis.photometric import NEUTRAL
+from .models import ENCODER, open_model
+
+_TURNS = 16
+
+
+@dataclass(frozen=True)
+class Audit:
+    """One photo's facings. A name is None for a product that is not in the catalogue, or without one."""
+
+    image: str
+    boxes: np.ndarray
+    names: list[str | None]
+    rows: list[list[int]]
+    gaps: list[tuple[int, np.ndarray]]
+
+    def shares(self) -> dict[str | None, float]:
+        """Each name's share of the width of all facings."""
+        widths = self.boxes[:, 2] - self.boxes[:, 0]
+        return {
+            name: float(widths[[n == name for n in self.names]].sum() / widths.sum()) for name in Counter(self.names)
+        }
+
+    def to_json(self) -> dict[str, Any]:
+        corners, counts = self.boxes.round().astype(int).tolist(), Counter(self.names)
+        return {
+            "image": self.image,
+            "facings": len(self.names),
+            "rows": [[{"name": self.names[index], "box": corners[index]} for index in row] for row in self.rows],
+            "products": {
+                name: {"facings": counts[name], "share": round(share, 4)}
+                for name, share in self.shares().items()
+                if name
+            },
+            "unknown": counts[None],
+            "gaps": [{"row": row + 1, "box": box.round().astype(int).tolist()} for row, box in self.gaps],
+        }
+
+    def draw(self, photo: np.ndarray) -> np.ndarray:
+        named = any(self.names)
+        colours = [GREEN if name or not named else AMBER for name in self.names] + [RED] * len(self.gaps)
+        captions = [""] * len(self.names) + ["gap"] * len(self.gaps)
+        for number, row in enumerate(self.rows, 1):
+            for before, index in zip([None, *row], row, strict=False):
+                if before is None or self.names[index] != self.names[before]:
+                    captions[index] = f"{number} " * (before is None) + (self.names[index] or "?" * named)
+        return draw_boxes(photo, [*self.boxes, *(box for _, box in self.gaps)], captions, colours)
+
+
+def write_csv(path: PathLike, audits: Iterable[Audit]) -> None:
+    """A row for each product in each photo, then one for its unknown products and one for its gaps."""
+
+    def text(cell: str) -> str:
+        # A spreadsheet would run a cell that starts like a formula.
+        return "'" + cell if cell.lstrip().startswith(("=", "+", "-", "@")) else cell
+
+    with whole(path) as scratch, scratch.open("w", newline="", encoding="utf-8-sig") as file:
+        writer = csv.writer(file)
+        writer.writerow(["file_name", "rows", "kind", "product", "count", "share"])
+        for audit in audits:
+            start, counts = [text(audit.image), len(audit.rows)], Counter(audit.names)
+            for name, share in audit.shares().items():
+                writer.writerow(
+                    [*start, "product" if name else "unknown", text(name or ""), counts[name], f"{share:.4f}"]
+                )
+            writer.writerow([*start, "gap", "", len(audit.gaps), ""])
+
+
+class Auditor:
+    """A shelf model and, given exemplars, a gallery that names what it finds."""
+
+    def __init__(
+        self,
+        model: PathLike,
+        exemplars: PathLike | None = None,
+        photos: PathLike | None = None,
+        segmenter: str | None = SEGMENTER,
+        encoder: str | None = ENCODER,
+    ) -> None:
+        self.catalogue = read_catalogue(exemplars, photos) if exemplars else None
+        self.finder, self.encoder, self.gallery = open_model(model, "shelves").finder, None, None
+        if self.catalogue:
+            if encoder:
+                from ..models.encoder import EncoderGraph, as_encoder, pretrained_encoder
+
+                self.encoder = as_encoder(EncoderGraph(*pretrained_encoder(encoder)), fast=True)
+            with tempfile.TemporaryDirectory() as scratch:
+                cut = cut_out(self.catalogue, Path(scratch), segmenter).catalogue
+            camera = Camera.of(np.full((8, 8, 3), 70, np.uint8), NEUTRAL)
+            self.gallery = Gallery.fit(view_catalogue(cut, self.encoder, camera, _TURNS))
+
+    def _names(self, photo: np.ndarray, boxes: np.ndarray) -> list[str | None]:
+        if not (self.gallery and self.catalogue and len(boxes)):
+            return [None] * len(boxes)
+        # Shelf photos are taken from any distance, so size says nothing.
+        naming = self.gallery.name(
+            Crops(real_crops(photo, boxes, self.encoder).features, np.full((len(boxes), 2), np.nan))
+        )
+        sure = self.gallery.known(naming) & self.gallery.clear(naming)
+        return [
+            self.catalogue.products[label].name if ok else None
+            for label, ok in zip(naming.labels[:, 0], sure, strict=True)
+        ]
+
+    def __call__(self, photo: PathLike | np.ndarray, name: str | None = None) -> Audit:
+        if not isinstance(photo, np.ndarray):
+            photo, name = read_photo(photo), name or Path(photo).name
+        found = self.finder(photo)
+        boxes = found.boxes[found.scores >= ACCEPT]
+        rows = shelf_rows(boxes)
+        return Audit(name or "", boxes, self._names(photo, boxes), rows, row_gaps(boxes, rows))

@@ -1,0 +1,97 @@
+"""The training run within `fit`: the class-agnostic finder, through the papers' loop."""
+
+import time
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from .. import config_path
+from ..engine.identity import IdentityCheckHook
+from ..engine.progress import AfterStageHook, StartFromHook
+from ..io.files import CACHE
+from ..io.photos import resize
+from ..io.pseudo_labels import PseudoLabel, PseudoLabelFile
+from ..models.networks import as_network, load_state
+from ..recognition.features import CROP, Encoder
+from ..recognition.finding import Finder
+from ..recognition.reader import Reader
+from ..recognition.views import Views
+from ..synthesis.survey import Survey
+from .cutout import write_cutouts
+from .fit_inputs import FitInputs
+from .fit_plan import plan_fit
+from .models import backbone_options, card_for
+from .training import load_config, train_quietly
+from .validation import validate_checkout
+
+
+class FinderTraining:
+    """``given``'s catalogue has been cut out, and ``photos`` are the unlabelled ones to learn from.
+
+    ``backbone`` is from ``backbone_options``, and is ignored if a model is being continued.
+    """
+
+    def __init__(
+        self,
+        given: FitInputs,
+        photos: list[Path],
+        shop: Survey,
+        views: Views,
+        encoder: Encoder | None,
+        minutes: float,
+        backbone: dict[str, Any],
+    ) -> None:
+        self.given, self.photos, self.encoder, self.minutes = given, photos, encoder, minutes
+        narrow, long_side = backbone == backbone_options(None), None
+        if given.start:
+            narrow, long_side = "base_channels" in given.start.card.detector["backbone"], given.start.card.long_side
+            backbone = backbone_options(None) if narrow else {"model.detector.backbone.init_cfg": None}
+        self.backbone, self.plan = backbone, plan_fit(shop, minutes, not narrow, long_side)
+        self.trusted: dict[Path, np.ndarray] = {}
+        if labelled := given.labelled:
+            for index, (photo, rows) in enumerate(zip(labelled.photos, labelled.rows, strict=True)):
+                self.trusted[labelled.path(index).resolve()] = labelled.boxes.xyxy[rows] / max(photo.size)
+        surface = resize(shop.surface, self.plan.size)
+        self.check = IdentityCheckHook(views, encoder, surface, round(CROP / shop.item), self.trusted)
+
+    def _data(self, run: Path) -> dict[str, Any]:
+        cutouts = run / CACHE / f"cutouts-{self.given.catalogue.fingerprint()}.json"
+        write_cutouts(self.given.catalogue, cutouts)
+        real, surfaces = list(map(str, self.photos)), list(map(str, self.given.backgrounds))
+        # A few corrected baskets would be lost among hundreds of others, so each is listed several times.
+        repeats = int(np.clip(len(real) / 2 / max(1, len(self.trusted)), 1, 8))
+        return {
+            "train_dataloader.dataset": {"exemplars": str(cutouts), "unlabelled": real, "backgrounds": surfaces},
+            "train_cfg.unlabelled.photos": real + list(map(str, self.trusted)) * repeats,
+        }
+
+    def run(
+        self, run: Path, deadline: float, layers: list[dict[str, Any]], fields: dict[str, Any]
+    ) -> tuple[Any, list[PseudoLabel]]:
+        """Train or resume. Returns the loop and its last labels.
+
+        Args:
+            layers: Changes to the config, applied in turn over the plan's.
+            fields: Those of the model's card, for scoring each stage.
+        """
+        start, val = self.given.start, self.given.val
+        hooks: list[Any] = [self.check]
+        config = load_config(config_path("fit_checkout.py"), work_dir=str(run / "training"))
+        if start:
+            hooks.append(StartFromHook(lambda model: load_state(model, start.arrays("detector"), start.path)))
+        # Labelling takes about a quarter of the time.
+        seconds = max(0.7 * (deadline - time.monotonic()), 15 * self.minutes)
+        for layer in (self.backbone, self.plan.options(seconds, start is not None), self._data(run), *layers):
+            config.merge_from_dict(layer)
+
+        def stage_score(runner: Any) -> dict[str, Any]:
+            assert val is not None
+            finder = Finder(as_network(runner.model), card_for(runner.model, **fields))
+            checked = validate_checkout(Reader(finder, self.check.gallery, self.encoder), val)
+            return {"cAcc": checked["right"] / checked["baskets"]}
+
+        runner = train_quietly(config, [*hooks, *([AfterStageHook(stage_score)] if val else [])])
+        labels = list(PseudoLabelFile(run / "training/rounds/final.jsonl"))
+        self.check.learn_from(labels)
+        return runner.train_loop, labels

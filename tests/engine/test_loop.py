@@ -1,0 +1,150 @@
+import shutil
+from itertools import pairwise
+
+import pytest
+import torch
+from helpers import ROOT, load, save, tiny_rpc_options
+from mmengine.hooks import Hook
+from safetensors.torch import load_file
+
+from mmdet_aco.apis.training import load_config, train
+from mmdet_aco.io.coco import read_coco
+from mmdet_aco.io.errors import InputError
+
+STAGES = ["source", "round_01", "round_02", "instance"]
+
+
+class Spy(Hook):
+    """Records each iteration's stage, rate and photos, and can end the run as a kill would."""
+
+    def __init__(self, die_at=None):
+        self.seen, self.die_at = [], die_at
+
+    def before_train_iter(self, runner, batch_idx, data_batch=None):
+        if runner.iter == self.die_at:
+            raise KeyboardInterrupt
+        photos = [sample.get("img_path") or sample.img_id for sample in data_batch["data_samples"]]
+        self.seen.append((runner.train_loop.stage.name, runner.optim_wrapper.get_lr()["lr"][0], photos))
+
+    def stages_with_real_photos(self):
+        return sorted({stage for stage, _, photos in self.seen if any(isinstance(photo, str) for photo in photos)})
+
+
+def trained(name, root, work, changes=None, spy=None, resume=False):
+    options = tiny_rpc_options(name, work) | {"log_level": "WARNING", "train_dataloader.dataset.renderers": ["plain"]}
+    config = load_config(ROOT / f"configs/dpsnet_{name}_rpc.py", str(root), str(work), options | (changes or {}))
+    return train(config, resume, [spy or Spy()])
+
+
+@pytest.mark.parametrize("name", ["fpn", "mask", "libra", "cascade", "gfl"])
+def test_every_config_runs_every_stage_on_pseudo_labels(name, toy_rpc, tmp_path):
+    spy = Spy()
+    trained(name, toy_rpc, tmp_path, {"train_dataloader.dataset.renderers": ["cyclegan"]}, spy)
+    history = load(tmp_path / "rounds/history.json")
+    assert list(history) == STAGES
+    assert spy.stages_with_real_photos() == sorted(STAGES[1:])
+    for before, stage in pairwise(STAGES):
+        assert len(read_coco(tmp_path / f"rounds/{stage}.json").photos) == history[before]["accepted"] > 0
+        assert {"count_mae", "label_accuracy"} <= set(history[before])
+    assert {"rpc/hard/cAcc", "rpc/rpctool/cAcc", "rpc/mmAP"} <= set(history["instance"]["metrics"])
+
+
+def test_true_labels_never_reach_training_unless_the_oracle_is_asked_for(toy_rpc, tmp_path):
+    other = shutil.copytree(toy_rpc, tmp_path / "other")
+    labels = load(other / "instances_test2019.json")
+    for row in labels["annotations"]:
+        row.update(category_id=row["category_id"] % 10 + 1, bbox=[5, 5, 90, 90])
+    save(other / "instances_test2019.json", labels)
+
+    def weights(root, work, **changes):
+        model = trained("gfl", root, tmp_path / work, changes).model
+        return torch.cat([parameter.flatten() for parameter in model.parameters()])
+
+    honest = weights(toy_rpc, "a")
+    assert torch.equal(honest, weights(other, "b"))
+    assert not torch.equal(honest, weights(other, "c", **{"train_cfg.oracle": True}))
+
+
+def test_a_round_that_accepts_nothing_says_why_and_training_goes_on(toy_rpc, tmp_path, capsys):
+    spy = Spy()
+    trained("gfl", toy_rpc, tmp_path, {"custom_hooks.0.score_thr": 0.999, "log_level": "INFO"}, spy)
+    assert "6 rejected: no confident box; training goes on" in capsys.readouterr().out
+    assert (len(spy.seen), spy.stages_with_real_photos()) == (8, [])
+
+
+@pytest.mark.parametrize(
+    ("changes", "stages"),
+    [
+        ({"model.counting_head": None, "train_cfg.rounds.count": 1, "custom_hooks.0.score_thr": 0.3}, 3),
+        ({"model.counting_head.levels": [0], "model.counting_head.dilation": 2, "train_cfg.rounds": None}, 2),
+        ({"model.counting_head.num_categories": 3, "train_cfg.instance": None, "load_from": None}, 3),
+        ({"model.counting_head.num_categories": 10, "val_dataloader.dataset.ann_file": "instances_val2019.json"}, 4),
+    ],
+)
+def test_the_ablations_run(toy_rpc, tmp_path, changes, stages):
+    assert len(trained("gfl", toy_rpc, tmp_path, changes).train_loop.history) == stages
+
+
+@pytest.mark.parametrize("die_at", [1, 2, 5, 7])
+def test_resuming_continues_with_the_same_stage_rate_and_photos(toy_rpc, tmp_path, die_at):
+    changes, whole, first, second = {"default_hooks.checkpoint.interval": 1}, Spy(), Spy(die_at), Spy()
+    trained("gfl", toy_rpc, tmp_path / "whole", changes, whole)
+    with pytest.raises(KeyboardInterrupt):
+        trained("gfl", toy_rpc, tmp_path, changes, first)
+    with pytest.raises(InputError, match="--resume"):
+        trained("gfl", toy_rpc, tmp_path, changes)
+    runner = trained("gfl", toy_rpc, tmp_path, changes, second, resume=True)
+    assert first.seen + second.seen == whole.seen
+    assert list(runner.train_loop.history) == STAGES
+
+
+def test_a_non_finite_loss_reaches_no_checkpoint(toy_rpc, tmp_path):
+    with pytest.raises(FloatingPointError, match="diverged"):
+        trained("gfl", toy_rpc, tmp_path, {"model.counting_head.loss_weight": float("inf")})
+    assert not list(tmp_path.glob("iter_*"))
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"train_cfg.unlabelled.data_root": "absent"}, "absent: no such data root"),
+        ({"train_cfg.unlabelled.photos": "absent"}, "absent: no such folder"),
+        ({"model.num_classes": 200}, "has 10 products, but model.num_classes is 200"),
+        ({"val_dataloader.dataset.metainfo.classes": ["Cola small"]}, "not in the catalogue"),
+    ],
+)
+def test_bad_input_stops_before_any_work(toy_rpc, tmp_path, changes, message):
+    with pytest.raises(InputError, match=message):
+        trained("gfl", toy_rpc, tmp_path, changes)
+    assert not (tmp_path / "prepared").exists()
+
+
+def test_each_student_starts_afresh_and_the_best_becomes_the_teacher(shelf_photos, tmp_path):
+    starts = []
+
+    class Starts(Hook):
+        def before_stage(self, runner, stage):
+            bias = runner.model.detector.bbox_head.gfl_reg.bias
+            starts.append((bias.detach().clone(), len(runner.optim_wrapper.optimizer.state)))
+
+    options = {
+        "model.detector.init_cfg": None,
+        "model.detector.backbone": {"depth": 18, "base_channels": 8, "stem_channels": 8},
+        "model.detector.neck.in_channels": [8, 16, 32, 64],
+        "model.detector.bbox_head.stacked_convs": 1,
+        "train_cfg.source": {"iters": 2},
+        "train_cfg.rounds": {"iters": 2},
+        "train_cfg.checks": 2,
+        "log_level": "WARNING",
+    }
+    options |= {f"{loader}_dataloader.num_workers": 0 for loader in ("train", "val")}
+    loads = ("train_dataloader.dataset.pipeline.1", "train_cfg.pseudo_pipeline.1", "train_cfg.label_pipeline.0")
+    options |= {f"{step}.long_side": 96 for step in (*loads, "val_dataloader.dataset.pipeline.0")}
+    config = load_config(ROOT / "configs/noisy_student_gfl_sku110k.py", str(shelf_photos), str(tmp_path), options)
+    runner = train(config, hooks=[Starts()])
+    history, bias = runner.train_loop.history, runner.model.detector.bbox_head.gfl_reg.bias
+    assert list(history) == STAGES[:3]
+    assert all(torch.equal(start, starts[0][0]) and momentum == 0 for start, momentum in starts)
+    kept = load_file(tmp_path / f"rounds/{history['round_02']['kept']}.safetensors")
+    assert torch.equal(bias, kept["detector.bbox_head.gfl_reg.bias"])
+    assert not torch.equal(bias, starts[0][0])

@@ -1,0 +1,142 @@
+import copy
+
+import numpy as np
+import pytest
+import torch
+from helpers import random_boxes
+from mmdet.models.task_modules import ATSSAssigner
+from mmdet.registry import MODELS
+from mmdet.structures import DetDataSample
+from mmengine.registry import init_default_scope
+from mmengine.structures import InstanceData
+
+from mmdet_aco.io.errors import InputError
+from mmdet_aco.models import assigner
+from mmdet_aco.models.counting_head import DualPyramidCountingHead
+from mmdet_aco.models.detector_config import resolve_detector
+from mmdet_aco.models.networks import as_network
+from mmdet_aco.ops.boxes import overlaps
+
+TINY = {
+    "backbone": {"depth": 18, "base_channels": 8, "stem_channels": 8, "init_cfg": None},
+    "neck": {"in_channels": [8, 16, 32, 64]},
+}
+ONE_STAGE, TWO_STAGE = (
+    "mmdet::retinanet/retinanet_r50_fpn_1x_coco.py",
+    "mmdet::faster_rcnn/faster-rcnn_r50_fpn_1x_coco.py",
+)
+
+
+@pytest.fixture(autouse=True)
+def seeded_scope():
+    init_default_scope("mmdet")
+    torch.manual_seed(0)
+
+
+def dpsnet(base=ONE_STAGE, classes=4, bf16=False, **head):
+    head = {"type": "DualPyramidCountingHead", "fuse_at": 0, **head}
+    config = {"detector": {"cfg_path": base, **TINY}, "counting_head": head, "num_classes": classes, "bf16": bf16}
+    return MODELS.build({"type": "DPSNet", **config})
+
+
+def batch(*shapes):
+    samples = [DetDataSample(metainfo={"img_shape": s, "ori_shape": s, "scale_factor": (1.0, 1.0)}) for s in shapes]
+    for sample in samples:
+        sample.gt_instances = InstanceData(bboxes=torch.tensor([[4.0, 4, 40, 30]]), labels=torch.tensor([1]))
+    return {"inputs": [torch.randint(255, (3, *shape), dtype=torch.uint8) for shape in shapes], "data_samples": samples}
+
+
+def test_parameter_counts_are_those_of_table_iv():
+    def count(**options):
+        return sum(parameter.numel() for parameter in DualPyramidCountingHead(**options).parameters())
+
+    assert count() == 853_505
+    assert round(count(levels=(1,), channels=(512, 256, 128, 64), dilation=2), -4) == 2_730_000
+
+
+def test_fusion_is_the_papers_resize_then_convolve():
+    head, pyramid = (
+        DualPyramidCountingHead(4, channels=(4,)),
+        [torch.randn(1, 4, side, side) for side in (20, 10, 5, 3, 2)],
+    )
+
+    def onto(level, features, target):
+        resized = torch.nn.functional.interpolate(features, pyramid[target].shape[2:], mode="bilinear")
+        return head.fusion[str(level)](resized)
+
+    above = onto(2, pyramid[2] + onto(3, pyramid[3] + onto(4, pyramid[4], 3), 2), 1)
+    torch.testing.assert_close(head(pyramid), head.predictor(pyramid[1] + above + onto(0, pyramid[0], 1)).relu())
+
+
+def test_the_loss_is_squared_error_summed_over_cells():
+    # One item in a one-cell map has a target of exactly 1.
+    maps, boxes = [torch.full((1, 1, 1), value) for value in (0.5, 3.0)], [torch.tensor([[0.0, 0, 8, 8]])] * 2
+    assert DualPyramidCountingHead().loss(maps, boxes, [torch.tensor([0])] * 2) == {"loss_density": (0.25 + 4) / 2}
+
+
+def test_padding_adds_nothing_to_a_count_and_prediction_skips_the_head():
+    model, calls = dpsnet().eval(), []
+    torch.nn.init.zeros_(model.counting_head.predictor[-1].weight)
+    torch.nn.init.ones_(model.counting_head.predictor[-1].bias)
+    model.counting_head.register_forward_hook(lambda *_: calls.append(1))
+    model.test_step(batch((40, 56)))
+    assert not calls
+    assert [s.pred_counts.item() for s in model.count_step(batch((40, 56), (100, 128)))] == [5 * 7, 13 * 16]
+
+
+@pytest.mark.parametrize("counting", [True, False])
+def test_a_sixth_detector_trains_and_the_head_always_gets_a_gradient(counting):
+    model = copy.deepcopy(dpsnet(bf16=True))
+    model.counting = counting
+    losses = model(**model.data_preprocessor(batch((64, 64), (48, 80)), True), mode="loss")
+    model.parse_losses(losses)[0].backward()
+    assert set(losses) == {"loss_cls", "loss_bbox", "loss_density"}
+    assert (losses["loss_density"] > 0) == counting
+    assert all(parameter.grad is not None for parameter in model.counting_head.parameters())
+
+
+def test_density_categories():
+    model = dpsnet(num_categories=2)
+    model.group_products(["drink", "snack", "snack", "drink"])
+    assert model.category_of_label.tolist() == [0, 1, 1, 0]
+    assert dpsnet(num_categories=4).category_of_label.tolist() == [0, 1, 2, 3]
+    with pytest.raises(InputError, match="3 super-categories"):
+        model.group_products("abca")
+
+
+@pytest.mark.parametrize("base", [ONE_STAGE, TWO_STAGE])
+def test_nms_inter_leaves_no_nested_box_on_a_stock_detector(base):
+    def worst_nesting(kind):
+        test = {"score_thr": 0.0, "nms": {"type": kind, "iou_threshold": 0.5}}
+        changes = {"test_cfg": test if base == ONE_STAGE else {"rcnn": test, "rpn": {"max_per_img": 50}}}
+        detector = MODELS.build(resolve_detector({"cfg_path": base, **TINY, **changes}, 1)).eval()
+        with torch.no_grad():
+            boxes = detector.test_step(batch((96, 96)))[0].pred_instances.bboxes.numpy()
+        return np.triu(overlaps(boxes, boxes, "smaller"), 1).max()
+
+    assert worst_nesting("nms_inter") <= 0.5 < worst_nesting("nms")
+
+
+def test_the_exportable_graph_decodes_as_gfl_does():
+    model, data = dpsnet("mmdet::gfl/gfl_r50_fpn_1x_coco.py", classes=1, smooth=True).eval(), batch((64, 96))
+    found = as_network(model)(data["inputs"][0].permute(1, 2, 0).numpy())
+    with torch.no_grad():
+        (sample,) = model.count_step(data)
+    expected = sample.pred_instances.numpy()
+    assert len(expected) > 1
+    assert np.abs(expected.bboxes[:, None] - found.boxes).max(2).min(1).max() < 1e-2
+    assert (found.scores.max(), found.count) == pytest.approx(
+        (expected.scores.max(), sample.pred_counts.item()), rel=1e-4
+    )
+
+
+@pytest.mark.parametrize("boxes", [0, 1, 90])
+def test_chunked_assignment_is_atss(monkeypatch, boxes):
+    monkeypatch.setattr(assigner, "_PAIRS", 7 * 500)
+    rng = np.random.default_rng(0)
+    priors = InstanceData(priors=torch.tensor(random_boxes(rng, 500), dtype=torch.float32))
+    truth = InstanceData(bboxes=torch.tensor(random_boxes(rng, boxes), dtype=torch.float32), labels=torch.arange(boxes))
+    ours, stock = (
+        kind(topk=9).assign(priors, [400, 100], truth) for kind in (assigner.ChunkedATSSAssigner, ATSSAssigner)
+    )
+    assert (ours.gt_inds.tolist(), ours.labels.tolist()) == (stock.gt_inds.tolist(), stock.labels.tolist())
