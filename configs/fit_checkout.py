@@ -12,8 +12,6 @@ train_dataloader = dict(
     dataset=dict(
         type="SyntheticCheckoutDataset",
         agnostic=True,
-        # Naming is the gallery's job. The finder needs a range of sizes, not each product's own.
-        equalise=0.4,
         # Phone photos come from any distance, so a small mask does not mean an unstable pose.
         min_pose=0,
         recipe=dict(max_hidden=0.4, tidy=0.4, huddle=0.5, overhang=0.15, stretch=0.2, arms=0.2),

@@ -18,8 +18,8 @@ model = dict(
             stacked_convs=2,
             norm_cfg=dict(type="GN", num_groups=8),
             # An item that is between two levels' anchors gets half a score from each. With these, all up to
-            # 100 px belong to P3.
-            anchor_generator=dict(strides=[8, 16, 32], octave_base_scale=9),
+            # 150 px belong to P3.
+            anchor_generator=dict(strides=[8, 16, 32], octave_base_scale=14),
         ),
         test_cfg=dict(nms=dict(class_agnostic=True)),
     ),

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..io.files import CACHE, PathLike, job_folder, refuse_overwrite, whole, write_json
 from ..io.model_folder import write_arrays
-from ..io.photos import read_photo
+from ..io.photos import evenly, read_photo
 from ..recognition.quality import brightness, sharpness
 from ..synthesis.cutout import SEGMENTER, cut_out
 from ..synthesis.survey import survey
@@ -29,7 +29,7 @@ log = logging.getLogger(__name__)
 
 
 def _usual_quality(photos: list[Path]) -> dict[str, float]:
-    sample = (read_photo(path) for path in photos[:: 1 + len(photos) // 32])
+    sample = (read_photo(path) for path in evenly(photos, 32))
     sharp, bright = np.median([(sharpness(photo), brightness(photo)) for photo in sample], axis=0)
     return {"sharpness": float(sharp), "brightness": float(bright)}
 

@@ -21,6 +21,7 @@ from ..synthesis.survey import Survey
 from .cutout import write_cutouts
 from .fit_inputs import FitInputs
 from .fit_plan import plan_fit
+from .fit_views import sizes_at_the_till
 from .models import backbone_options, card_for
 from .training import load_config, train_quietly
 from .validation import validate_checkout
@@ -47,7 +48,8 @@ class FinderTraining:
         if given.start:
             narrow, long_side = "base_channels" in given.start.card.detector["backbone"], given.start.card.long_side
             backbone = backbone_options(None) if narrow else {"model.detector.backbone.init_cfg": None}
-        self.backbone, self.plan = backbone, plan_fit(shop, minutes, not narrow, long_side)
+        sizes = sizes_at_the_till(views, shop, encoder)
+        self.backbone, self.plan = backbone, plan_fit(shop, given.catalogue, sizes, minutes, not narrow, long_side)
         self.trusted: dict[Path, np.ndarray] = {}
         if labelled := given.labelled:
             for index, (photo, rows) in enumerate(zip(labelled.photos, labelled.rows, strict=True)):

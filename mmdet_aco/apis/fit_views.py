@@ -10,9 +10,9 @@ from ..io.annotations import Annotations
 from ..io.exemplars import Catalogue
 from ..io.files import whole
 from ..io.model_folder import ModelFolder
-from ..io.photos import read_photo, with_long_side
+from ..io.photos import evenly, read_photo, with_long_side
 from ..recognition.features import CROP, Encoder
-from ..recognition.gallery import best_scales
+from ..recognition.gallery import Crops, Gallery, best_scales
 from ..recognition.reader import real_crops
 from ..recognition.views import TILL, Camera, Views, view_catalogue
 from ..synthesis.scenes import Recipe
@@ -28,7 +28,7 @@ def measure_camera(catalogue: Catalogue, photos: list[Path], shop: Survey, cache
     """How the till's camera shows products, at the size at which the gallery looks at them."""
     item = 0.7 * CROP
     size = with_long_side(shop.size, min(1024, round(item / shop.item)))
-    sample = replace(catalogue, exemplars=catalogue.exemplars[:: 1 + len(catalogue.exemplars) // 100])
+    sample = replace(catalogue, exemplars=evenly(catalogue.exemplars, 100))
     recipe = Recipe(size, (0.8 * item, 1.2 * item), items=(2, 6))
     studio = Studio(sample, recipe, cache, unlabelled=photos, view_scales=even_scales(sample, 0.5))
     return Camera.of(shop.surface, studio.look)
@@ -43,6 +43,17 @@ def catalogue_views(
         with whole(file) as scratch:
             save_file(vars(view_catalogue(catalogue, encoder, camera, turns)), scratch)
     return Views(**load_file(file))
+
+
+def sizes_at_the_till(views: Views, shop: Survey, encoder: Encoder | None) -> np.ndarray | None:
+    """The root of each exemplar's area in photo lengths, by naming the items that lie alone.
+
+    None if the exemplars turn out to share no scale.
+    """
+    parts = [real_crops(read_photo(path), boxes * max(shop.size), encoder) for path, boxes in shop.lone_items.items()]
+    outlines = Gallery.fit(views, Crops.join(parts) if parts else None).outlines[views.unit != TILL]
+    # A product fills about nine tenths of its tightest box.
+    return np.sqrt(0.9 * np.exp(outlines.sum(2).min(1))) if np.isfinite(outlines).all() else None
 
 
 def with_corrections(

@@ -7,7 +7,7 @@ from tqdm import tqdm
 
 from ..io.errors import InputError
 from ..io.files import PathLike, fingerprint, refuse_overwrite, whole
-from ..io.photos import list_photos, write_photo
+from ..io.photos import evenly, list_photos, write_photo
 from ..io.video import is_video, read_video
 from ..recognition.frames import pick_frames
 from ..recognition.reader import ACCEPT
@@ -63,4 +63,4 @@ def with_frames(photos: list[Path], videos: list[Path], cache_dir: Path, most: i
         if not (folder := cache_dir / f"frames-{fingerprint(None, videos)}").exists():
             frames(videos, folder)
         photos = photos + list_photos(folder)
-    return [photos[index * len(photos) // most] for index in range(most)] if len(photos) > most else photos
+    return evenly(photos, most)

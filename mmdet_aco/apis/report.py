@@ -10,7 +10,7 @@ import numpy as np
 from jinja2 import Environment
 
 from ..io.files import whole
-from ..io.photos import encode_photo, read_photo, resize, size_of, with_long_side
+from ..io.photos import encode_photo, evenly, read_photo, resize, size_of, with_long_side
 from ..io.pseudo_labels import PseudoLabel
 from ..recognition.drawing import AMBER, GREEN, draw_boxes
 from ..synthesis.cutout import CutOuts
@@ -66,7 +66,7 @@ def round_sections(stages: Mapping[str, Mapping[str, Any]], labels: Sequence[Pse
                 ),
                 ": ".join(filter(None, (label.path.name, label.rejected))),
             )
-            for label in chosen[:: max(1, len(chosen) // _SHOWN)][:_SHOWN]
+            for label in evenly(chosen, _SHOWN)
         ]
 
     return [
@@ -80,7 +80,7 @@ def checkout_report(path: Path, result: FitResult, cut: CutOuts, studio: Studio,
     def listed(counts: Mapping[str, int]) -> str:
         return ", ".join(f"{count} x {name}" for name, count in counts.items()) or "nothing"
 
-    real = labels[:: max(1, len(labels) // 3)][:3]
+    real = evenly(labels, 3)
     pairs = [((studio[k].image, "Synthetic"), (read_photo(label.path), "Real")) for k, label in enumerate(real)]
     worst = [
         (

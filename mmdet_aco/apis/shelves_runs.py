@@ -19,10 +19,10 @@ from .training import load_config, train_quietly
 GENERATIONS = 2
 METRIC = "dense/AP50"
 _FOLDS = ((0.0, 0.5), (0.5, 1.0))
-_ITERS_PER_MINUTE = 160
+_ITERS_PER_MINUTE = 110
 _PHOTOS_PER_MINUTE = 16
 # Shares of the schedule: each teacher and student of the two folds, the run's teacher, and each of its students.
-_FOLD_STAGE, _TEACHER, _STUDENT = 0.07, 0.14, 0.29
+FOLD_STAGE, TEACHER, STUDENT = 0.07, 0.14, 0.29
 
 
 @dataclass(frozen=True)
@@ -110,7 +110,7 @@ class ShelfRuns:
 
     def _fold(self, index: int, photos: list[Path]) -> list[dict[str, Any]]:
         splits = {"train_dataloader.dataset.split": _FOLDS[index], "val_dataloader.dataset.split": _FOLDS[1 - index]}
-        loop, _ = self._train(f"fold_{index + 1}", photos[index::2] or photos, _FOLD_STAGE, [_FOLD_STAGE], splits)
+        loop, _ = self._train(f"fold_{index + 1}", photos[index::2] or photos, FOLD_STAGE, [FOLD_STAGE], splits)
         return list(loop.history.values())
 
     def with_cross_validation(self, photos: list[Path]) -> Outcome:
@@ -122,9 +122,15 @@ class ShelfRuns:
             thresholds = [float(np.mean([fold["threshold"] for fold in stage])) for stage in by_stage]
             scores = [float(np.nanmean([fold["metrics"][METRIC] for fold in stage])) for stage in by_stage]
             measured, student = dict(zip(("teacher", "student"), scores, strict=True)), scores[1] >= scores[0]
-        fixed = dict.fromkeys(("val_cfg", "val_dataloader", "val_evaluator")) | {
-            "custom_hooks.0.score_thr": thresholds[0]
-        }
-        shares = (_TEACHER, [_STUDENT] * GENERATIONS) if student else (_TEACHER + _STUDENT, [])
-        loop, long_side = self._train("training", photos, *shares, fixed)
-        return self._outcome(loop, long_side, thresholds[student], student, measured)
+        teacher, students = (TEACHER, [STUDENT] * GENERATIONS) if student else (TEACHER + STUDENT, [])
+        return replace(
+            self.on_every_photo(photos, teacher, students, thresholds[0], thresholds[student]), measured=measured
+        )
+
+    def on_every_photo(
+        self, photos: list[Path], teacher: float, students: list[float], labelling: float, reading: float
+    ) -> Outcome:
+        """Train with nothing held out, at thresholds for pseudo-labels and for the model that were tuned before."""
+        fixed = dict.fromkeys(("val_cfg", "val_dataloader", "val_evaluator")) | {"custom_hooks.0.score_thr": labelling}
+        loop, long_side = self._train("training", photos, teacher, students, fixed)
+        return self._outcome(loop, long_side, reading, bool(students), {})

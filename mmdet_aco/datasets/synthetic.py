@@ -17,7 +17,7 @@ from ..io.exemplars import read_catalogue
 from ..synthesis.cutout import SEGMENTER, cut_out
 from ..synthesis.poses import MIN_AREA_RATIO, prune
 from ..synthesis.scenes import Recipe
-from ..synthesis.sprites import even_scales
+from ..synthesis.sprites import scales_for
 from ..synthesis.studio import GAN_ITERS, Studio
 from .labelled import in_root
 from .unlabelled import unlabelled_photos
@@ -37,8 +37,7 @@ class SyntheticCheckoutDataset(Dataset):
         unlabelled: Real photos, for the renderers to imitate and to recover the surface from.
         renderers: ``plain``, ``photometric`` or ``cyclegan``. Several make a mix.
         min_pose: Pose pruning drops views under this share of their product's largest area.
-        equalise: From 0 to 1, how far to even out the exemplars' sizes. Above 0, the recipe's scale is
-            in pixels: the square root of the median item's area in the scene.
+        item_sizes: If given, the root of each exemplar's area in a scene at a scale of 1. It needs ``min_pose=0``.
         segmenter: SAM 2.1's name or folder, or None for the coarse mask alone.
         cache_dir: Keeps masks, sprites and CycleGAN. The training loop puts it in the work directory.
         agnostic: Label every item 0.
@@ -55,7 +54,7 @@ class SyntheticCheckoutDataset(Dataset):
         renderers: Sequence[str] = ("photometric",),
         gan_iters: int = GAN_ITERS,
         min_pose: float = MIN_AREA_RATIO,
-        equalise: float = 0.0,
+        item_sizes: Sequence[float] | None = None,
         segmenter: str | None = SEGMENTER,
         cache_dir: str = "work_dirs/prepared",
         count: int = 100_000,
@@ -81,7 +80,7 @@ class SyntheticCheckoutDataset(Dataset):
         # The first rank to arrive prepares, and the others find its work done.
         with FileLock(cache / ".preparing"):
             catalogue = prune(cut_out(catalogue, cache, segmenter).catalogue, min_pose)
-            scales = even_scales(catalogue, equalise) if equalise else 1.0
+            scales = scales_for(catalogue, item_sizes) if item_sizes else 1.0
             names = [renderers] if isinstance(renderers, str) else renderers
             self.studio = Studio(catalogue, layout, cache, surfaces, photos, names, seed, gan_iters, scales)
         self.metainfo = {

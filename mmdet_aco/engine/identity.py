@@ -8,11 +8,12 @@ from typing import Any
 import cv2
 import numpy as np
 
-from ..io.photos import read_photo, resize, size_of, with_long_side
+from ..io.photos import evenly, read_photo, resize, size_of, with_long_side
 from ..io.pseudo_labels import PseudoLabel
 from ..ops.boxes import overlaps
 from ..recognition.features import Encoder, crop, describe
 from ..recognition.gallery import Crops, Gallery, log_sides
+from ..recognition.splits import split_item
 from ..recognition.views import Views
 from ..synthesis.backgrounds import foreground
 from ..synthesis.coarse import main_region
@@ -63,12 +64,8 @@ class IdentityCheckHook(ConsistencyCheckHook):
     def learn_from(self, labels: Sequence[PseudoLabel]) -> None:
         """Refit the gallery on these photos' boxes."""
         if parts := [self._crops(label) for label in labels if len(label.boxes)]:
-            features, sides = (
-                np.concatenate([p.features for p in parts]),
-                np.concatenate([p.sides for p in parts]),
-            )
-            rows = np.linspace(0, len(sides) - 1, min(len(sides), _MAX_CROPS)).astype(int)
-            self.crops = Crops(features[rows], sides[rows])
+            crops = Crops.join(parts)
+            self.crops = crops[np.array(evenly(range(len(crops.sides)), _MAX_CROPS))]
         self.gallery = Gallery.fit(self.views, self.crops)
 
     def calibrate(self, sample: Sequence[PseudoLabel], tuning: Sequence[Any]) -> float:
@@ -83,7 +80,10 @@ class IdentityCheckHook(ConsistencyCheckHook):
         label = super().judge(seen)
         if not len(label.boxes):
             return label
-        real = self.gallery.product_like(self.gallery.name(self._crops(label)))
+        naming = self.gallery.name(self._crops(label))
+        if split_item(label.boxes, naming, lambda boxes: self.gallery.name(self._crops(replace(label, boxes=boxes)))):
+            return replace(label, rejected="one item has two boxes")
+        real = self.gallery.product_like(naming)
         if real.all():
             return label
         # If the density map also ignores the stray boxes, the photo teaches the detector that they are not items.

@@ -7,7 +7,7 @@ from mmengine.hooks import Hook
 
 from ..io.annotations import Product
 from ..io.model_folder import ModelCard
-from ..io.photos import read_photo
+from ..io.photos import evenly, read_photo
 from ..models.networks import as_network
 from ..ops.boxes import areas
 from ..recognition.finding import TILE, Finder
@@ -35,7 +35,7 @@ class ShelfScaleHook(Hook):
         loop = runner.train_loop
         card = ModelCard("shelves", [PRODUCT], self.long_side(runner), 0.4, {}, item_range=ITEM_RANGE)
         finder, boxes = Finder(as_network(loop.model), card), []
-        for photo in map(read_photo, loop.photos[:: 1 + len(loop.photos) // 12]):
+        for photo in map(read_photo, evenly(loop.photos, 12)):
             found = finder(photo)
             boxes.append(found.boxes[found.scores >= ACCEPT] / max(photo.shape[:2]))
         if len(sure := np.concatenate(boxes)):

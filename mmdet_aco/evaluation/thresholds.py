@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from ..ops.boxes import match
 
@@ -20,7 +21,9 @@ def _centre_of_best(merit: np.ndarray) -> float:
 def threshold_from_counts(scores: Sequence[np.ndarray], counts: Sequence[float]) -> float:
     """The threshold at which the number of boxes best agrees with the density map's. It needs no labels."""
     gaps = np.array([(one[:, None] >= GRID).sum(0) - round(count) for one, count in zip(scores, counts, strict=True)])
-    return _centre_of_best((1 / (1 + 3 * np.abs(gaps))).mean(0))
+    # A biased count agrees with some threshold by chance, but not over a stretch of thresholds.
+    worst_nearby = sliding_window_view(np.pad(abs(gaps), ((0, 0), (6, 6)), "edge"), 13, axis=1).max(2)
+    return _centre_of_best((1 / (1 + 3 * worst_nearby)).mean(0))
 
 
 def threshold_from_labels(

@@ -72,8 +72,8 @@ def _from_coco(file: Path, photos: PathLike | None, masks: PathLike | None) -> C
     if not isinstance(by_name, dict):
         raise InputError(f"{masks}: expected an object that maps file names to COCO masks")
     exemplars = []
-    for row, (index, label) in enumerate(zip(labelled.boxes.photo, labelled.boxes.label, strict=True)):
-        photo = labelled.photos[index]
+    for row in np.concatenate(labelled.rows):
+        photo, label = labelled.photos[labelled.boxes.photo[row]], labelled.boxes.label[row]
         given = labelled.masks[row] or by_name.get(photo.name)
         try:
             mask = mask_io.to_rle(given, photo.size) if given else None

@@ -2,9 +2,10 @@
 
 import io
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TypeVar
 
 import cv2
 import numpy as np
@@ -16,6 +17,8 @@ from .errors import InputError
 from .files import PathLike, read_bytes, whole
 
 register_heif_opener()
+
+Item = TypeVar("Item")
 
 SUFFIXES = {".jpg", ".jpeg", ".jfif", ".png", ".webp", ".bmp", ".tif", ".tiff", ".heic", ".heif"}
 MAX_PIXELS = 250_000_000
@@ -41,6 +44,12 @@ def list_photos(folder: PathLike, required: bool = True) -> list[Path]:
     if required and not found:
         raise InputError(f"{folder}: no photos in this folder")
     return [Path(name) for name in natsorted(found)]
+
+
+def evenly(items: Sequence[Item], most: int) -> list[Item]:
+    """At most so many of the items, evenly spaced."""
+    count = min(most, len(items))
+    return [items[index * len(items) // count] for index in range(count)]
 
 
 def named_photos(sources: Iterable[PathLike]) -> list[tuple[Path, str]]:

@@ -19,6 +19,14 @@ def _with_classes(node: Any, num_classes: int) -> Any:
     return type(node)(_with_classes(value, num_classes) for value in node) if isinstance(node, list | tuple) else node
 
 
+def mmdet_config(name: str) -> Path:
+    """The file of a path, or of a name such as ``mmdet::gfl/gfl_r50_fpn_1x_coco.py``."""
+    file = Path(name.replace("mmdet::", f"{Path(mmdet.__file__).parent}/.mim/configs/"))
+    if not file.is_file():
+        raise InputError(f"{name}: no such detector config")
+    return file
+
+
 def resolve_detector(detector: Mapping[str, Any], num_classes: int | None = None) -> ConfigDict:
     """The whole config of a detector.
 
@@ -29,10 +37,7 @@ def resolve_detector(detector: Mapping[str, Any], num_classes: int | None = None
     """
     changes = dict(detector)
     if base := changes.pop("cfg_path", None):
-        file = Path(base.replace("mmdet::", f"{Path(mmdet.__file__).parent}/.mim/configs/"))
-        if not file.is_file():
-            raise InputError(f"{base}: no such detector config")
-        merged = Config({"model": Config.fromfile(file).model})
+        merged = Config({"model": Config.fromfile(mmdet_config(base)).model})
         merged.merge_from_dict({"model": changes})
         changes = merged.model.to_dict()
     return ConfigDict(_with_classes(changes, num_classes) if num_classes else changes)

@@ -8,6 +8,7 @@ learnt as a fact, and a product that nobody bought competes on equal terms.
 Shapes: E exemplars, K products, N crops, D features.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -30,6 +31,13 @@ class Crops:
 
     features: np.ndarray
     sides: np.ndarray
+
+    def __getitem__(self, rows: np.ndarray) -> "Crops":
+        return Crops(self.features[rows], self.sides[rows])
+
+    @classmethod
+    def join(cls, parts: Sequence["Crops"]) -> "Crops":
+        return cls(np.concatenate([part.features for part in parts]), np.concatenate([part.sides for part in parts]))
 
 
 def log_sides(boxes: np.ndarray, size: tuple[int, int]) -> np.ndarray:
@@ -200,7 +208,7 @@ class Gallery:
             within = residuals - by_product[member]
             real = within.T @ within / len(within)
             gallery._set_metric(views, scatter + real * len(within) / (len(within) + 200), shift)
-            gallery._set_scales(views, Crops(crops.features[sure], crops.sides[sure]), exemplar)
+            gallery._set_scales(views, crops[sure], exemplar)
         # Limits are set before the crops are remembered, or each would vouch for itself.
         gallery._set_limits(gallery.name(crops))
         gallery.memory = gallery._embed(crops.features)

@@ -12,10 +12,12 @@ from .features import Encoder, crop, describe
 from .finding import Finder, Found
 from .gallery import Crops, Gallery, log_sides
 from .quality import brightness, sharpness
+from .splits import split_item
 
 ACCEPT = 0.5
 
 COUNT = "the number of items is uncertain: spread them out"
+TWICE = "one item may have been counted twice"
 UNKNOWN = "an object is not in the catalogue"
 CUT = "an item is cut by the edge of the photo"
 BLURRED = "the photo is too blurred"
@@ -87,11 +89,15 @@ class Reader:
         known, clear = gallery.known(naming), gallery.clear(naming)
         whole_area = np.exp(gallery.outlines[naming.exemplar].sum(2).min(1)) * max(size_of(photo)) ** 2
         cut = np.isnan(crops.sides[:, 0]) & ~(areas(found.boxes) > _MOSTLY_VISIBLE * whole_area)
+        sure = found.scores >= ACCEPT
+        split = split_item(
+            found.boxes, naming, lambda boxes: gallery.name(real_crops(photo, boxes, self.encoder)), sure
+        )
         items = []
         for row, labels in enumerate(naming.labels):
             name, *others = (products[label].name for label in labels if label >= 0)
             doubt = UNKNOWN if not known[row] else "" if clear[row] else too_close(name, others[0])
-            doubt = CUT if cut[row] else doubt
+            doubt = CUT if cut[row] else TWICE if row in split else doubt
             score = float(found.scores[row])
             items.append(Item(products[labels[0]], found.boxes[row], score, others, doubt, crops.features[row]))
         return items, gallery.product_like(naming)

@@ -6,7 +6,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from ..io.photos import read_photo, resize, size_of, with_long_side
+from ..io.photos import evenly, read_photo, resize, size_of, with_long_side
 
 _VOTING_SIDE = 96
 _TOLERANCE = 14
@@ -15,8 +15,8 @@ _SAMPLE_BYTES = 128 << 20
 
 def sample_photos(paths: Sequence[Path], size: tuple[int, int], most: int = 64) -> list[np.ndarray]:
     """Evenly spaced photos at ``size``. One that was taken the other way up is turned, not squeezed."""
-    count = min(len(paths), most, max(12, _SAMPLE_BYTES // (3 * size[0] * size[1])))
-    return [upright_for(read_photo(paths[i]), size) for i in np.linspace(0, len(paths) - 1, count).astype(int)]
+    count = min(most, max(12, _SAMPLE_BYTES // (3 * size[0] * size[1])))
+    return [upright_for(read_photo(path), size) for path in evenly(paths, count)]
 
 
 def upright_for(pixels: np.ndarray, size: tuple[int, int]) -> np.ndarray:

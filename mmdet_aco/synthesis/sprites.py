@@ -1,5 +1,6 @@
 """Cut-outs at the size at which scenes need them. A sprite is an ``(H, W, 4)`` BGRA array."""
 
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -37,6 +38,11 @@ def even_scales(catalogue: Catalogue, evenness: float) -> np.ndarray:
     """
     sides = np.sqrt(mask_areas(catalogue))
     return (np.median(sides) / sides) ** evenness / np.median(sides)
+
+
+def scales_for(catalogue: Catalogue, sizes: Sequence[float]) -> np.ndarray:
+    """A scale for each exemplar that makes the root of its area the given size."""
+    return np.asarray(sizes) / np.sqrt(mask_areas(catalogue))
 
 
 class SpriteBank:

@@ -1,0 +1,81 @@
+"""`fit` with default settings and no labels, scored afterwards on `val`.
+
+python benchmarks/fit_accuracy.py snacks 0      # or rpc-mini, and the seed
+python benchmarks/fit_accuracy.py other-shop 0  # snacks as another shop: see other_shop()
+"""
+
+import json
+import subprocess
+import sys
+import time
+
+import cv2
+import numpy as np
+from common import BIN, DATA, RUNS, snacks_in_folders
+
+from mmdet_aco.apis.models import open_model
+from mmdet_aco.apis.validation import validate_checkout
+from mmdet_aco.io.coco import box_rows, read_coco, write_coco
+from mmdet_aco.io.photos import list_photos, read_photo, write_photo
+
+
+def other_shop():
+    """Exemplars from any distance, and a camera that is sideways, higher, cooler, softer and of more pixels."""
+    from dataclasses import replace
+
+    folder, rng, truth = RUNS / "other-shop", np.random.default_rng(0), read_coco(DATA / "snacks/val.json")
+    view = np.array([[0, 1.4, 190], [-1.4, 0, 730]])
+    floor = cv2.resize(rng.uniform(40, 90, (60, 6, 1)) * (1.3, 1.1, 0.8), (1280, 960)).astype(np.uint8)
+
+    def reshoot(path):
+        moved = cv2.warpAffine(read_photo(path), view, (1280, 960), floor.copy(), borderMode=cv2.BORDER_TRANSPARENT)
+        return cv2.GaussianBlur(255 * (moved / 255) ** 1.2 * (1.0, 0.92, 0.8), (0, 0), 1.5).astype(np.uint8)
+
+    if not (folder / "val.json").exists():
+        for path in list_photos(snacks_in_folders()):
+            scale = np.exp(rng.uniform(-0.7, 0.7))
+            write_photo(
+                folder / "exemplars" / path.parent.name / path.name,
+                cv2.resize(read_photo(path), None, fx=scale, fy=scale),
+            )
+        for part in ("unlabelled", "val"):
+            for path in list_photos(DATA / "snacks" / part):
+                write_photo(folder / part / path.name, reshoot(path))
+        corners = truth.boxes.xyxy.reshape(-1, 2, 2) @ view[:, :2].T + view[:, 2]
+        boxes, ids = np.c_[corners.min(1), corners.max(1)], [truth.products[label].id for label in truth.boxes.label]
+        rows = (box_rows(boxes[own], [ids[row] for row in own]) for own in truth.rows)
+        photos = (replace(photo, width=1280, height=960) for photo in truth.photos)
+        write_coco(folder / "val.json", truth.products, zip(photos, rows, strict=True))
+    return folder / "exemplars", folder / "unlabelled", folder / "val.json"
+
+
+SHOPS = {
+    "snacks": lambda: (snacks_in_folders(), DATA / "snacks/unlabelled", DATA / "snacks/val.json"),
+    "rpc-mini": lambda: [
+        DATA / "rpc-mini" / name for name in ("instances_train2019.json", "test2019", "instances_val2019.json")
+    ],
+    "other-shop": other_shop,
+}
+
+
+def fitted(name, exemplars, unlabelled, *extra):
+    run, start = RUNS / name, time.perf_counter()
+    if not (run / "model").exists():
+        subprocess.run(
+            [BIN / "mmdet-aco", "fit", "--exemplars", exemplars, "--unlabelled", unlabelled, "--out", run, *extra],
+            check=True,
+        )
+        print(f"{name}: {(time.perf_counter() - start) / 60:.1f} min")
+    return run / "model"
+
+
+def score(model, val):
+    return json.dumps(
+        {key: value for key, value in validate_checkout(open_model(model), read_coco(val)).items() if key != "worst"}
+    )
+
+
+if __name__ == "__main__":
+    shop, seed, *extra = sys.argv[1:]
+    exemplars, unlabelled, val = SHOPS[shop]()
+    print(score(fitted(f"fit-{shop}-{seed}", exemplars, unlabelled, "--seed", seed, *extra), val))

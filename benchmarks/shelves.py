@@ -1,0 +1,157 @@
+"""`fit-shelves` with default settings and no --val, then the paper's claims and the audit, all scored on `val`.
+
+Give the names of some benchmarks to run only those.
+"""
+
+import json
+import shutil
+import sys
+import time
+
+import cv2
+import numpy as np
+import torch
+from common import DATA, RUNS
+from safetensors.torch import save_file
+
+from mmdet_aco import Auditor, detect, evaluate, fit_shelves
+from mmdet_aco.apis.fit_shelves import MINUTES
+from mmdet_aco.apis.models import BACKBONE, backbone_options, open_model, write_detector
+from mmdet_aco.apis.shelves_runs import GENERATIONS, STUDENT, TEACHER, ShelfRuns
+from mmdet_aco.io.coco import read_coco
+from mmdet_aco.io.photos import evenly, list_photos, read_photo
+from mmdet_aco.ops.boxes import match, overlaps
+from mmdet_aco.ops.nms import nms_indices
+from mmdet_aco.recognition import finding
+
+ROOT, RUN = DATA / "shelves", RUNS / "shelves"
+TRUTH = read_coco(ROOT / "val.json")
+
+
+def report(name, model):
+    if not (results := model.with_suffix(".json")).exists():
+        detect(model, TRUTH.source, results)
+    scores = evaluate(results, TRUTH.source, with_map=True)["averaged"]
+    print(f"{name}: AP {scores['mmAP']:.3f}, AP50 {scores['mAP50']:.3f}, AR {scores['AR']:.3f}", flush=True)
+
+
+def default():
+    if not (RUN / "model").exists():
+        start = time.perf_counter()
+        fit_shelves(
+            ROOT / "train.json", ROOT / "unlabelled", RUN, options={"default_hooks.checkpoint.max_keep_ckpts": -1}
+        )
+        print(f"fit-shelves: {(time.perf_counter() - start) / 60:.1f} min")
+    report("student", RUN / "model")
+    if not (teacher := RUN / "teacher").exists():
+        steps = json.loads((RUN / "summary.json").read_text())["stages"]["source"]["steps"]
+        state = torch.load(RUN / f"training/iter_{steps}.pth")["state_dict"]
+        save_file(
+            {key: value.contiguous() for key, value in state.items()},
+            shutil.copytree(RUN / "model", teacher) / "detector.safetensors",
+        )
+    report("its teacher", teacher)
+
+
+def variant(name, photos, teacher, students):
+    """The default run's last part again, at its thresholds, with other photos or stages."""
+    if not (model := RUNS / f"shelves-{name}/model").exists():
+        summary, labelled = json.loads((RUN / "summary.json").read_text()), [read_coco(ROOT / "train.json")]
+        runs = ShelfRuns(model.parent, labelled, time.monotonic() + 10**5, MINUTES, backbone_options(BACKBONE), {})
+        outcome = runs.on_every_photo(
+            photos, teacher, students, summary["stages"]["source"]["threshold"], summary["threshold"]
+        )
+        write_detector(model, outcome.network, **outcome.card_fields)
+    report(name, model)
+
+
+def control():
+    variant("control", list_photos(ROOT / "unlabelled")[::12], TEACHER + GENERATIONS * STUDENT, [])
+
+
+def fewer_photos():
+    variant("14-photos", evenly(list_photos(ROOT / "unlabelled"), 14), TEACHER, [STUDENT] * GENERATIONS)
+
+
+def nested():
+    finding.NESTED = 1.0
+    finder, false, hits = open_model(RUN / "model").finder, np.zeros((2, 2), int), np.zeros(2, int)
+    for index, rows in enumerate(TRUTH.rows):
+        found, true = finder(read_photo(TRUTH.path(index))), TRUTH.boxes.xyxy[rows]
+        plain = found[found.scores >= 0.5]
+        for kind, boxes in enumerate(
+            (plain.boxes, plain.boxes[nms_indices(plain.boxes, plain.scores, 0.7, "smaller")])
+        ):
+            wrong = match(boxes, true) < 0
+            false[kind] += wrong.sum(), (wrong & ((overlaps(boxes, boxes, "smaller") > 0.7).sum(1) > 1)).sum()
+            hits[kind] += (~wrong).sum()
+    for kind, name in enumerate(("plain NMS", "with nms-inter")):
+        print(f"{name}: {hits[kind]} true positives, {false[kind, 0]} false, of which {false[kind, 1]} nested")
+
+
+def audit():
+    auditor, rng, close, found, painted, false = Auditor(RUN / "model"), np.random.default_rng(0), 0, 0, 0, 0
+    for index, rows in enumerate(TRUTH.rows):
+        photo, true = read_photo(TRUTH.path(index)), TRUTH.boxes.xyxy[rows]
+        close += abs(len(auditor(photo).boxes) - len(true)) <= 0.05 * len(true)
+        holes = true[rng.choice(len(true), 2, replace=False)]
+        for left, top, right, bottom in holes.round().astype(int).tolist():
+            cv2.rectangle(
+                photo, (left, top), (right, bottom), np.quantile(photo, 0.1, axis=(0, 1)).tolist(), cv2.FILLED
+            )
+        gaps = np.reshape([box for _, box in auditor(photo).gaps], (-1, 4))
+        found, painted = found + (overlaps(holes, gaps, "smaller").max(1, initial=0) > 0.5).sum(), painted + len(holes)
+        # The shelves have real gaps too, so a gap is false where a labelled product stands in it.
+        standing = true[overlaps(true, holes).max(1) < 0.99]
+        false += (overlaps(gaps, standing, "smaller").max(1, initial=0) > 0.5).sum()
+    print(
+        f"facings within 5% on {close} of {len(TRUTH.rows)} photos; {found} of {painted} gaps found; {false} false gaps"
+    )
+
+
+def naming():
+    """Synthetic shelves of each snack's third view, named from the other two."""
+    from dataclasses import replace
+
+    from mmdet_aco.apis.cutout import write_cutouts
+    from mmdet_aco.io.exemplars import read_catalogue
+    from mmdet_aco.synthesis.sprites import load_sprite, paste
+
+    catalogue, rng = read_catalogue(DATA / "snacks/exemplars.json"), np.random.default_rng(0)
+    held_out = catalogue.exemplars[2::3]
+    write_cutouts(
+        replace(catalogue, exemplars=[v for v in catalogue.exemplars if v not in held_out]), RUNS / "audit/x.json"
+    )
+    auditor, named, right, total = Auditor(RUN / "model", RUNS / "audit/x.json"), 0, 0, 0
+    for _ in range(4):
+        photo, boxes, names = np.full((1000, 1400, 3), 35, np.uint8), [], []
+        for bottom in (240, 490, 740, 990):
+            photo[bottom : bottom + 30], left = 190, 10
+            while left < 1200:
+                sprite = load_sprite(catalogue, view := held_out[rng.integers(len(held_out))], 1)
+                sprite = np.rot90(sprite) if sprite.shape[1] > sprite.shape[0] else sprite
+                sprite = cv2.resize(
+                    np.ascontiguousarray(sprite),
+                    None,
+                    fx=190 / len(sprite),
+                    fy=190 / len(sprite),
+                    interpolation=cv2.INTER_AREA,
+                )
+                paste(photo[bottom - 190 : bottom, left : left + sprite.shape[1]], sprite)
+                boxes.append((left, bottom - 190, left := left + sprite.shape[1], bottom))
+                names.append(catalogue.names[view.label])
+        result = auditor(photo)
+        matches = match(result.boxes, np.array(boxes))
+        right += sum(index >= 0 and name == names[index] for name, index in zip(result.names, matches, strict=True))
+        named, total = named + sum(map(bool, result.names)), total + len(names)
+    cv2.imwrite(str(RUNS / "audit/synthetic.jpg"), result.draw(photo))
+    strangers = [name for index in range(0, len(TRUTH.rows), 8) for name in auditor(TRUTH.path(index)).names]
+    print(
+        f"{right} of {total} facings named rightly, {named - right} wrongly; {sum(map(bool, strangers))} of {len(strangers)} strangers named"
+    )
+
+
+if __name__ == "__main__":
+    for benchmark in (default, control, fewer_photos, audit, naming, nested):
+        if benchmark.__name__ in sys.argv[1:] or len(sys.argv) == 1:
+            benchmark()

@@ -1,0 +1,94 @@
+"""What a till does with the models of fit_accuracy.py (seed 0): review flags, enrolment, export and speed.
+
+Give the names of some benchmarks to run only those.
+"""
+
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+from common import BIN, DATA, RUNS, best_time, snacks_in_folders
+from fit_accuracy import fitted, score
+
+from mmdet_aco import Till, enroll
+from mmdet_aco.apis.export import export
+from mmdet_aco.io.coco import read_coco
+from mmdet_aco.io.photos import list_photos
+
+MODEL, VAL = RUNS / "fit-snacks-0/model", DATA / "snacks/val.json"
+FREQUENT = ["Maz Maz ketchup chips", "Mini Lina", "Cheetoz ketchup chips", "Naderi mini cookie"]
+
+
+def flags(folder):
+    till, truth = Till(export(MODEL, folder / "onnx")), read_coco(VAL)
+    print(
+        "foreign baskets flagged:",
+        sum(till(path).needs_review for path in list_photos(DATA / "rpc-mini/val2019")),
+        "of 29",
+    )
+    flagged = []
+    for label in np.unique(truth.boxes.label):
+        enroll(folder / "onnx", folder / str(label), remove=[truth.names[label]])
+        till = Till(folder / str(label))
+        flagged.append(
+            [till(truth.path(photo)).needs_review for photo in np.unique(truth.boxes.photo[truth.boxes.label == label])]
+        )
+        print(f"  without {truth.names[label]}: {sum(flagged[-1])} of {len(flagged[-1])}", flush=True)
+        shutil.rmtree(folder / str(label))
+    print(f"baskets flagged with one product removed: {np.concatenate(flagged).mean():.1%}")
+
+
+def enrolment(folder):
+    if not (rest := RUNS / "snacks-without-four").exists():
+        shutil.copytree(snacks_in_folders(), rest, ignore=lambda *_: FREQUENT)
+    model = fitted("fit-without-four", rest, DATA / "snacks/unlabelled")
+    for name in FREQUENT:
+        shutil.copytree(snacks_in_folders() / name, folder / "new" / name / name)
+        command = [
+            BIN / "mmdet-aco",
+            "enroll",
+            model,
+            "--exemplars",
+            folder / "new" / name,
+            "--out",
+            model := folder / name,
+        ]
+        start = time.perf_counter()
+        subprocess.run(command, check=True, capture_output=True)
+        print(f"enroll {name}: {time.perf_counter() - start:.1f} s")
+    print(score(model, VAL))
+
+
+def receipts(folder):
+    from mmdet.apis import DetInferencer
+
+    from mmdet_aco.models.detector_config import mmdet_config
+
+    photos, tills = (
+        list_photos(DATA / "snacks/val"),
+        {"torch": Till(MODEL), "ONNX": Till(export(MODEL, folder / "onnx"))},
+    )
+    read = [[(r.counts, r.reasons) for r in map(till, photos)] for till in tills.values()]
+    print("ONNX receipts equal to torch's:", sum(a == b for a, b in zip(*read, strict=True)), "of", len(photos))
+    peer = DetInferencer(
+        str(mmdet_config("mmdet::faster_rcnn/faster-rcnn_r50_fpn_1x_coco.py")), device="cpu", show_progress=False
+    )
+    theirs = best_time(lambda: peer(str(photos[0])), 2)
+    for name, till in tills.items():
+        ours = best_time(lambda till=till: [till(path) for path in photos[::10]], 2) / 10
+        print(f"receipt, {name}: {ours * 1e3:.0f} ms, Faster R-CNN {theirs * 1e3:.0f} ms, ratio {theirs / ours:.1f}")
+    command = [BIN / "mmdet-aco", "checkout", folder / "onnx", photos[0], "--json"]
+    print(
+        f"first ONNX receipt from a cold start: {best_time(lambda: subprocess.run(command, check=True, capture_output=True)):.2f} s"
+    )
+
+
+if __name__ == "__main__":
+    for benchmark in (flags, enrolment, receipts):
+        if benchmark.__name__ in sys.argv[1:] or len(sys.argv) == 1:
+            with tempfile.TemporaryDirectory() as scratch:
+                benchmark(Path(scratch))
