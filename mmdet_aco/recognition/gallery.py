@@ -23,6 +23,7 @@ _ADAPTATIONS = 3
 _SIZE_WEIGHT, _SIZE_CAP = 0.025, 9.0
 _SHARED_SCALE = 0.17
 _REAL_DISCOUNT = 0.9
+_TIE = 0.05
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,11 @@ class Naming:
 
     labels: np.ndarray
     scores: np.ndarray
-    exemplar: np.ndarray
+    exemplars: np.ndarray
+
+    @property
+    def exemplar(self) -> np.ndarray:
+        return self.exemplars[:, 0]
 
     @property
     def margin(self) -> np.ndarray:
@@ -65,6 +70,17 @@ def best_scales(sides: np.ndarray, outlines: np.ndarray) -> np.ndarray:
     """The log scale from each outline to its box, at the angle at which their shapes agree best."""
     offsets = sides[:, None] - outlines
     return offsets.mean(2)[np.arange(len(sides)), np.ptp(offsets, axis=2).argmin(1)]
+
+
+def _voted_scale(ratios: np.ndarray) -> float | None:
+    """The log scale that suits most rows, each of which may use any of its ratios. None if two suit equally.
+
+    If only one size of a two-size design is ever bought, nothing says which it is.
+    """
+    grid = np.arange(ratios[:, 0].min() - 1, ratios[:, 0].max() + 1, 0.02)
+    votes = np.exp(-0.5 * (abs(ratios[..., None] - grid).min(1) / 0.08) ** 2).sum(0)
+    best = grid[votes.argmax()]
+    return float(best) if votes[abs(grid - best) > 0.2].max() < 0.9 * votes.max() else None
 
 
 def _unit(rows: np.ndarray) -> np.ndarray:
@@ -137,7 +153,7 @@ class Gallery:
             best = order[np.sort(np.unique(self.label[shortlist[row, order]], return_index=True)[1])[:CHOICES]]
             exemplars[row, : len(best)], scores[row, : len(best)] = shortlist[row, best], rated[row, best]
             labels[row, : len(best)] = self.label[shortlist[row, best]]
-        return Naming(labels, scores, exemplars[:, 0])
+        return Naming(labels, scores, exemplars)
 
     def _set_metric(self, views: Views, scatter: np.ndarray, shift: np.ndarray | float) -> None:
         """Whiten what varies within a product, so that what remains tells products apart."""
@@ -152,21 +168,28 @@ class Gallery:
         prototypes = _unit((views.features - np.where(real, self.origin, centre)) @ self.metric)
         self.prototypes = np.where(real, _REAL_DISCOUNT * prototypes, prototypes).astype(np.float32)
 
-    def _set_scales(self, views: Views, crops: Crops, exemplar: np.ndarray) -> None:
-        """Find each unit's scale from the crops' boxes. Photos from mixed distances turn out to have none."""
+    def _set_scales(self, views: Views, sides: np.ndarray, candidates: np.ndarray) -> None:
+        """Find each unit's scale from real boxes. Photos from mixed distances turn out to have none.
+
+        Args:
+            candidates: ``(N, CHOICES)`` exemplars that each box may show, best first, or -1.
+        """
         self.outlines, residuals = np.where((views.unit == TILL)[:, None, None], views.outlines, np.nan), []
-        whole = np.isfinite(crops.sides).all(1)
-        sides, exemplar = crops.sides[whole], exemplar[whole]
-        ratio = best_scales(sides, views.outlines[exemplar])
-        for unit in np.unique(views.unit[exemplar]):
-            rows = views.unit[exemplar] == unit
-            seen = np.unique(exemplar[rows])
-            medians = np.array([np.median(ratio[exemplar == one]) for one in seen])
+        whole = np.isfinite(sides).all(1)
+        sides, candidates = sides[whole], candidates[whole]
+        ratios = np.stack([best_scales(sides, views.outlines[column]) for column in candidates.T], 1)
+        for unit in np.unique(views.unit[candidates[:, 0]]):
+            rows = views.unit[candidates[:, 0]] == unit
+            own = np.where((candidates[rows] >= 0) & (views.unit[candidates[rows]] == unit), ratios[rows], np.inf)
+            if (vote := _voted_scale(own)) is None:
+                continue
+            choice = np.arange(len(own)), abs(own - vote).argmin(1)
+            ratio, exemplar = own[choice], candidates[rows][choice]
+            medians = np.array([np.median(ratio[exemplar == one]) for one in np.unique(exemplar)])
             scale = np.median(medians)
-            agreed = len(seen) >= 4 and np.quantile(abs(medians - scale), 0.68) < _SHARED_SCALE
-            if unit == MILLIMETRES or agreed:
+            if unit == MILLIMETRES or (len(medians) >= 4 and np.quantile(abs(medians - scale), 0.68) < _SHARED_SCALE):
                 self.outlines[views.unit == unit] = views.outlines[views.unit == unit] + scale
-                residuals.append(ratio[rows] - scale)
+                residuals.append(ratio - scale)
         if residuals:
             self.limits[4] = max(0.06, np.quantile(abs(np.concatenate(residuals)), 0.68))
 
@@ -208,7 +231,12 @@ class Gallery:
             within = residuals - by_product[member]
             real = within.T @ within / len(within)
             gallery._set_metric(views, scatter + real * len(within) / (len(within) + 200), shift)
-            gallery._set_scales(views, crops[sure], exemplar)
+            # Two sizes of one design are a close call until the scale is known, so they count here too.
+            likely = sure | (naming.scores[:, 0] >= np.median(naming.scores[:, 0]))
+            tied = (naming.scores >= naming.scores[:, :1] - _TIE) & (views.unit[naming.exemplars] != TILL)
+            candidates = np.where(tied, naming.exemplars, -1)[likely]
+            candidates[:, 0] = gallery._nearest_in_catalogue(views, crops.features[likely], naming.exemplar[likely])
+            gallery._set_scales(views, crops.sides[likely], candidates)
         # Limits are set before the crops are remembered, or each would vouch for itself.
         gallery._set_limits(gallery.name(crops))
         gallery.memory = gallery._embed(crops.features)

@@ -51,6 +51,12 @@ def _plausibility(mask: np.ndarray, box: Box | None) -> float:
     return solidity * max(0.0, 1 - 3 * border)
 
 
+def _on_edges(mask: np.ndarray, edges: np.ndarray) -> float:
+    """The share of a mask's outline that the photo shows. Asked for a box of bare surface, SAM makes one up."""
+    outline = cv2.morphologyEx(mask, cv2.MORPH_GRADIENT, np.ones((2, 2), np.uint8)) > 0
+    return float(edges[outline].mean()) if outline.any() else 0.0
+
+
 def _segment(pixels: np.ndarray, box: Box | None, propose: Proposer | None) -> tuple[np.ndarray, float]:
     coarse = coarse_mask(pixels, box)
     if propose is None:
@@ -62,6 +68,9 @@ def _segment(pixels: np.ndarray, box: Box | None, propose: Proposer | None) -> t
         prompts = [(width * m, height * m, width * (1 - m), height * (1 - m)) for m in (0.04, 0.15)]
         prompts += [_bounds(coarse)] if coarse.any() else []
     rated = [(mask, quality * _plausibility(mask, box)) for mask, quality in propose(pixels, prompts)]
+    if not box:
+        edges = cv2.dilate(cv2.Canny(cv2.GaussianBlur(pixels, (5, 5), 0), 15, 40), np.ones((7, 7), np.uint8)) > 0
+        rated = [(mask, rating * min(1, 0.05 + 1.3 * _on_edges(mask, edges))) for mask, rating in rated]
     # A label or a logo is a clean mask too, so size counts as well.
     return max(rated, key=lambda pair: pair[1] * cv2.countNonZero(pair[0]) ** 0.3)
 

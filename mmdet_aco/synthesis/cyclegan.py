@@ -24,7 +24,9 @@ from .scenes import Scene
 # The networks see the scene with this long side, and their fields are a quarter of that.
 SIDE = 192
 MAX_LOG_LIGHT, MAX_LOG_TINT, MAX_HAZE = 0.6, 0.15, 0.08
-_CYCLE_WEIGHT, _IDENTITY_WEIGHT, _BATCH = 10.0, 5.0, 4
+# The generators' form already keeps the content. CycleGAN's usual 10 and 5 would pin them to the identity.
+_CYCLE_WEIGHT, _IDENTITY_WEIGHT = 2.0, 0.5
+_BATCH = 4
 
 
 def _convs(widths: Sequence[int], strided: int) -> list[nn.Module]:
@@ -62,6 +64,11 @@ def _discriminator() -> nn.Module:
     return nn.Sequential(*_convs((3, 16, 32, 64), strided=3), nn.Conv2d(64, 1, 1))
 
 
+def _distance(first: Tensor, second: Tensor) -> Tensor:
+    """L1, rounded at zero: both generators start exactly there, and could not leave a kink."""
+    return F.smooth_l1_loss(first, second, beta=0.1)
+
+
 def _batch(images: Sequence[np.ndarray]) -> Tensor:
     small = [resize(image, with_long_side(size_of(image), SIDE)) for image in images]
     return torch.from_numpy(np.stack(small)).permute(0, 3, 1, 2) / 255
@@ -95,8 +102,8 @@ def train_generator(
         fake = [generators[side](true[1 - side]) for side in (0, 1)]
         fooling = [
             misjudged(side, fake[side], 1)
-            + _CYCLE_WEIGHT * F.l1_loss(generators[1 - side](fake[side]), true[1 - side])
-            + _IDENTITY_WEIGHT * F.l1_loss(generators[side](true[side]), true[side])
+            + _CYCLE_WEIGHT * _distance(generators[1 - side](fake[side]), true[1 - side])
+            + _IDENTITY_WEIGHT * _distance(generators[side](true[side]), true[side])
             for side in (0, 1)
         ]
         step(optimisers[0], fooling, iteration / iters)

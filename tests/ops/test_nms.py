@@ -58,8 +58,8 @@ def test_suppression_by_union_matches_torchvision():
     )
 
 
-@pytest.mark.parametrize(("agnostic", "expected"), [(False, [0, 2]), (True, [0])])
-@pytest.mark.parametrize("split_thr", [1, 10_000])
+# From split_thr boxes on, mmcv works class by class whatever the kind of NMS.
+@pytest.mark.parametrize(("agnostic", "split_thr", "expected"), [(False, 1, [0, 2]), (False, 9, [0, 2]), (True, 9, [0])])
 def test_mmcv_finds_it_by_name(agnostic, expected, split_thr):
     import mmdet  # noqa: F401
     from mmcv.ops import batched_nms

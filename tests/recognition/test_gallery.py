@@ -71,6 +71,14 @@ def test_real_sizes_separate_it_again(shop, till_items, any_distance, tmp_path):
     assert (naming.labels[:, 0] == labels)[np.isin(labels, COLAS)].mean() > 0.95
 
 
+def test_one_size_alone_cannot_fix_the_scale_and_is_flagged(shop, till_items, any_distance, tmp_path):
+    crops, labels = till_items
+    (tmp_path / "sizes.csv").write_text("Cola large,230\nCola small,152\n")
+    views = views_of(with_sizes(any_distance, tmp_path / "sizes.csv"), shop, tmp_path)
+    gallery = Gallery.fit(views, crops[labels != COLAS[0]])
+    assert not gallery.clear(gallery.name(crops[labels == COLAS[1]])).any()
+
+
 def test_products_that_nobody_bought_are_still_named(shop, till_items, tmp_path):
     (crops, labels), unsold = till_items, np.isin(till_items[1], [0, 3, 7])
     views = views_of(read_catalogue(shop / "exemplars"), shop, tmp_path)

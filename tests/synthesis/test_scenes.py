@@ -69,7 +69,9 @@ def test_the_surface_and_the_item_size_are_recovered_from_full_counters(shop):
     toy = ToyShop(3)
     photos = [toy.photo(toy.basket(9)) for _ in range(40)]
     empty = np.mean([toy.photo([]) for _ in range(40)], axis=0)
-    assert np.abs(recover_surface(photos) - empty).mean() < 6
+    # Each photo has its own exposure, so the surface is known up to a gain.
+    surface = recover_surface(photos)
+    assert np.abs(surface * np.median(empty / surface) - empty).mean() < 6
     # The median pack is about 140 px across, and lies on the counter at 0.46 of that.
     assert survey(list_photos(shop / "unlabelled")).item == pytest.approx(140 * 0.46 / 384, rel=0.25)
 
