@@ -3,6 +3,7 @@
 import os
 import shutil
 import sys
+import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -22,6 +23,18 @@ def best_time(work: Callable[[], object], repeats: int = 3, clock: Callable[[], 
         work()
         times.append(clock() - start)
     return min(times)
+
+
+def compare(work: str, ours: float, peer: str, theirs: float) -> None:
+    print(f"{work}: {ours * 1e3:.4g} ms, {peer} {theirs * 1e3:.4g} ms, ratio {theirs / ours:.2f}", flush=True)
+
+
+def run_named(*benchmarks: Callable[[Path], None]) -> None:
+    """Run the benchmarks that the command line names, or all. Each gets a scratch folder."""
+    for benchmark in benchmarks:
+        if benchmark.__name__ in sys.argv[1:] or len(sys.argv) == 1:
+            with tempfile.TemporaryDirectory() as scratch:
+                benchmark(Path(scratch))
 
 
 def snacks_in_folders() -> Path:

@@ -3,21 +3,16 @@
 Give the names of some benchmarks to run only those.
 """
 
-import json
-import shutil
-import sys
 import time
 
 import cv2
 import numpy as np
-import torch
-from common import DATA, RUNS
-from safetensors.torch import save_file
+from common import DATA, RUNS, run_named
 
 from mmdet_aco import Auditor, detect, evaluate, fit_shelves
 from mmdet_aco.apis.fit_shelves import MINUTES
 from mmdet_aco.apis.models import BACKBONE, backbone_options, open_model, write_detector
-from mmdet_aco.apis.shelves_runs import GENERATIONS, STUDENT, TEACHER, ShelfRuns
+from mmdet_aco.apis.shelves_runs import STUDENT, TEACHER, ShelfRuns
 from mmdet_aco.io.coco import read_coco
 from mmdet_aco.io.photos import evenly, list_photos, read_photo
 from mmdet_aco.ops.boxes import match, overlaps
@@ -35,47 +30,41 @@ def report(name, model):
     print(f"{name}: AP {scores['mmAP']:.3f}, AP50 {scores['mAP50']:.3f}, AR {scores['AR']:.3f}", flush=True)
 
 
-def default():
+def default(folder):
     if not (RUN / "model").exists():
         start = time.perf_counter()
-        fit_shelves(
-            ROOT / "train.json", ROOT / "unlabelled", RUN, options={"default_hooks.checkpoint.max_keep_ckpts": -1}
-        )
+        fit_shelves(ROOT / "train.json", ROOT / "unlabelled", RUN)
         print(f"fit-shelves: {(time.perf_counter() - start) / 60:.1f} min")
-    report("student", RUN / "model")
-    if not (teacher := RUN / "teacher").exists():
-        steps = json.loads((RUN / "summary.json").read_text())["stages"]["source"]["steps"]
-        state = torch.load(RUN / f"training/iter_{steps}.pth")["state_dict"]
-        save_file(
-            {key: value.contiguous() for key, value in state.items()},
-            shutil.copytree(RUN / "model", teacher) / "detector.safetensors",
-        )
-    report("its teacher", teacher)
+    report("default", RUN / "model")
 
 
 def variant(name, photos, teacher, students):
-    """The default run's last part again, at its thresholds, with other photos or stages."""
+    """Training on every labelled photo, at the thresholds that the default run's cross-validation gave."""
     if not (model := RUNS / f"shelves-{name}/model").exists():
-        summary, labelled = json.loads((RUN / "summary.json").read_text()), [read_coco(ROOT / "train.json")]
+        labelled = [read_coco(ROOT / "train.json")]
         runs = ShelfRuns(model.parent, labelled, time.monotonic() + 10**5, MINUTES, backbone_options(BACKBONE), {})
-        outcome = runs.on_every_photo(
-            photos, teacher, students, summary["stages"]["source"]["threshold"], summary["threshold"]
-        )
+        outcome = runs.on_every_photo(photos, teacher, students, 0.49, 0.47)
         write_detector(model, outcome.network, **outcome.card_fields)
     report(name, model)
+    return model
 
 
-def control():
-    variant("control", list_photos(ROOT / "unlabelled")[::12], TEACHER + GENERATIONS * STUDENT, [])
+def student(folder=None):
+    return variant("student", list_photos(ROOT / "unlabelled"), TEACHER, [STUDENT])
 
 
-def fewer_photos():
-    variant("14-photos", evenly(list_photos(ROOT / "unlabelled"), 14), TEACHER, [STUDENT] * GENERATIONS)
+def teachers(folder):
+    variant("teacher", list_photos(ROOT / "unlabelled"), TEACHER, [])
+    variant("control", list_photos(ROOT / "unlabelled"), TEACHER + STUDENT, [])
 
 
-def nested():
+def fewer_photos(folder):
+    variant("14-photos", evenly(list_photos(ROOT / "unlabelled"), 14), TEACHER, [STUDENT])
+
+
+def nested(folder):
     finding.NESTED = 1.0
-    finder, false, hits = open_model(RUN / "model").finder, np.zeros((2, 2), int), np.zeros(2, int)
+    finder, false, hits = open_model(student()).finder, np.zeros((2, 2), int), np.zeros(2, int)
     for index, rows in enumerate(TRUTH.rows):
         found, true = finder(read_photo(TRUTH.path(index))), TRUTH.boxes.xyxy[rows]
         plain = found[found.scores >= 0.5]
@@ -89,8 +78,8 @@ def nested():
         print(f"{name}: {hits[kind]} true positives, {false[kind, 0]} false, of which {false[kind, 1]} nested")
 
 
-def audit():
-    auditor, rng, close, found, painted, false = Auditor(RUN / "model"), np.random.default_rng(0), 0, 0, 0, 0
+def audit(folder):
+    auditor, rng, close, found, painted, false = Auditor(student()), np.random.default_rng(0), 0, 0, 0, 0
     for index, rows in enumerate(TRUTH.rows):
         photo, true = read_photo(TRUTH.path(index)), TRUTH.boxes.xyxy[rows]
         close += abs(len(auditor(photo).boxes) - len(true)) <= 0.05 * len(true)
@@ -109,7 +98,7 @@ def audit():
     )
 
 
-def naming():
+def naming(folder):
     """Synthetic shelves of each snack's third view, named from the other two."""
     from dataclasses import replace
 
@@ -122,7 +111,7 @@ def naming():
     write_cutouts(
         replace(catalogue, exemplars=[v for v in catalogue.exemplars if v not in held_out]), RUNS / "audit/x.json"
     )
-    auditor, named, right, total = Auditor(RUN / "model", RUNS / "audit/x.json"), 0, 0, 0
+    auditor, named, right, total = Auditor(student(), RUNS / "audit/x.json"), 0, 0, 0
     for _ in range(4):
         photo, boxes, names = np.full((1000, 1400, 3), 35, np.uint8), [], []
         for bottom in (240, 490, 740, 990):
@@ -146,12 +135,9 @@ def naming():
         named, total = named + sum(map(bool, result.names)), total + len(names)
     cv2.imwrite(str(RUNS / "audit/synthetic.jpg"), result.draw(photo))
     strangers = [name for index in range(0, len(TRUTH.rows), 8) for name in auditor(TRUTH.path(index)).names]
-    print(
-        f"{right} of {total} facings named rightly, {named - right} wrongly; {sum(map(bool, strangers))} of {len(strangers)} strangers named"
-    )
+    print(f"{right} of {total} facings named rightly, {named - right} wrongly")
+    print(f"{sum(map(bool, strangers))} of {len(strangers)} products from another shop were given a name")
 
 
 if __name__ == "__main__":
-    for benchmark in (default, control, fewer_photos, audit, naming, nested):
-        if benchmark.__name__ in sys.argv[1:] or len(sys.argv) == 1:
-            benchmark()
+    run_named(default, student, teachers, fewer_photos, audit, naming, nested)

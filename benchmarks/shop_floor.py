@@ -5,13 +5,12 @@ Give the names of some benchmarks to run only those.
 
 import resource
 import sys
-import tempfile
 import time
 from itertools import cycle, islice
 from pathlib import Path
 
 import cv2
-from common import RUNS
+from common import RUNS, run_named
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from toy_video import RATE, film, write_video
@@ -36,16 +35,14 @@ def baskets(folder):
     video = write_video(folder / "a.avi", map(at_720p, film(toy_shop.ToyShop(0), 20, truth)), (1280, 720))
     frames, start = cv2.VideoCapture(str(video)).get(cv2.CAP_PROP_FRAME_COUNT), time.perf_counter()
     closed = [update for update in till.watch(video) if update.closed]
-    print(
-        f"{len(closed)} baskets in {frames / RATE:.0f} s of 720p, read at {frames / (time.perf_counter() - start):.0f} frames a second"
-    )
+    speed = frames / (time.perf_counter() - start)
+    print(f"{len(closed)} baskets in {frames / RATE:.0f} s of 720p, read at {speed:.0f} frames a second")
     outcomes = [
         (update.receipt.counts == true, update.receipt.needs_review)
         for update, true in zip(closed, truth, strict=False)
     ]
-    print(
-        f"{sum(right for right, _ in outcomes)} right, {sum(flag for _, flag in outcomes)} flagged, {outcomes.count((False, False))} wrong and unflagged"
-    )
+    right, flagged = map(sum, zip(*outcomes, strict=True))
+    print(f"{right} right, {flagged} flagged, {outcomes.count((False, False))} wrong and unflagged")
     start = time.perf_counter()
     till(closed[0].frame)
     print(f"a receipt comes {SETTLE_SECONDS} + {time.perf_counter() - start:.2f} s after the scene settles")
@@ -100,7 +97,4 @@ def snacks_clip(folder):
 
 
 if __name__ == "__main__":
-    for benchmark in (baskets, hour, corrections, snacks_clip):
-        if benchmark.__name__ in sys.argv[1:] or len(sys.argv) == 1:
-            with tempfile.TemporaryDirectory() as scratch:
-                benchmark(Path(scratch))
+    run_named(baskets, hour, corrections, snacks_clip)

@@ -11,18 +11,14 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from common import BIN, DATA, best_time
+from common import BIN, DATA, best_time, compare, run_named
 
 import mmdet_aco
 from mmdet_aco.io.exemplars import read_catalogue
 from mmdet_aco.io.photos import list_photos
 
 
-def compare(work, ours, peer, theirs):
-    print(f"{work}: {ours * 1e3:.4g} ms, {peer} {theirs * 1e3:.4g} ms, ratio {theirs / ours:.2f}", flush=True)
-
-
-def nms():
+def nms(folder):
     import supervision as sv
     import torch
 
@@ -68,52 +64,51 @@ def _result_files(folder, photos, products, items):
     return folder / "r.json", folder / "t.json"
 
 
-def evaluate():
-    with tempfile.TemporaryDirectory() as folder:
-        files = _result_files(Path(folder), 24_000, 200, 12)
-        parsing = best_time(lambda: [json.loads(file.read_bytes()) for file in files], 2)
-        ours = {
-            name: best_time(lambda name=name: mmdet_aco.evaluate(*files, protocol=name), 2)
-            for name in ("strict", "rpctool")
-        }
-        ours["command"] = best_time(
-            lambda: subprocess.run([BIN / "mmdet-aco", "evaluate", *files, "--json"], capture_output=True), 2
-        )
-        for name, seconds in ours.items():
-            compare(f"evaluate, 24,000 baskets, {name}", seconds, "json.load", parsing)
-        script = "import sys; from rpctool.evaluate_v1.evaluateByBbox import evaluateByJsp as f; f(*sys.argv[1:], method='m')"
-        theirs = best_time(
-            lambda: subprocess.run([sys.executable, "-c", script, *files], capture_output=True, check=True), 1
-        )
-        compare("evaluate, 24,000 baskets, command", ours["command"], "rpctool with its mAP", theirs)
+def evaluate(folder):
+    files = _result_files(folder, 24_000, 200, 12)
+
+    def run(*command):
+        return subprocess.run(command, capture_output=True, check=True)
+
+    parsing = best_time(lambda: [json.loads(file.read_bytes()) for file in files])
+    for name in ("strict", "rpctool"):
+        ours = best_time(lambda name=name: mmdet_aco.evaluate(*files, protocol=name))
+        compare(f"evaluate, 24,000 baskets, {name}", ours, "json.load", parsing)
+    ours = best_time(lambda: run(BIN / "mmdet-aco", "evaluate", *files, "--json"))
+    compare("evaluate, 24,000 baskets, command", ours, "json.load", parsing)
+    # rpctool always computes mAP too.
+    ours = best_time(lambda: run(BIN / "mmdet-aco", "evaluate", *files, "--protocol", "rpctool", "--map"), 1)
+    script = "import sys, rpctool.evaluate_v1.evaluateByBbox as e; e.evaluateByJsp(*sys.argv[1:], method='m')"
+    theirs = best_time(lambda: run(sys.executable, "-c", script, *files), 1)
+    compare("evaluate, 24,000 baskets, command with --map", ours, "rpctool", theirs)
 
 
-def average_precision():
+def average_precision(folder):
     from pycocotools.coco import COCO
     from pycocotools.cocoeval import COCOeval
 
     from mmdet_aco.apis.evaluate import read_pair
     from mmdet_aco.evaluation.detection import average_precision
 
-    for name, shape in {"1,000 baskets": (1000, 200, 12), "100 shelves": (100, 1, 147)}.items():
-        with tempfile.TemporaryDirectory() as folder:
-            found, truth = _result_files(Path(folder), *shape)
+    def ours():
+        labelled, predicted = read_pair(found, truth)
+        answers.append(average_precision(labelled.boxes, predicted)["AP"])
 
-            def ours(found=found, truth=truth):
-                labelled, predicted = read_pair(found, truth)
-                return average_precision(labelled.boxes, predicted)
+    def theirs():
+        with contextlib.redirect_stdout(io.StringIO()):
+            peer = COCOeval(labels := COCO(truth), labels.loadRes(str(found)), "bbox")
+            peer.params.maxDets, peer.params.areaRng = [300], [[0, 1e10]]
+            peer.evaluate()
+            peer.accumulate()
+        answers.append(peer.eval["precision"].mean())
 
-            def theirs(found=found, truth=truth):
-                with contextlib.redirect_stdout(io.StringIO()):
-                    peer = COCOeval(labels := COCO(truth), labels.loadRes(str(found)), "bbox")
-                    peer.params.maxDets, peer.params.areaRng = [300], [[0, 1e10]]
-                    peer.evaluate()
-                    peer.accumulate()
-
-            compare(f"mAP, {name}", best_time(ours), "pycocotools", best_time(theirs, 1))
+    for name, shape in {"6,000 baskets": (6000, 200, 12), "588 shelves": (588, 1, 147)}.items():
+        (found, truth), answers = _result_files(folder, *shape), []
+        compare(f"mAP, {name}", best_time(ours), "pycocotools", best_time(theirs, 1))
+        assert np.ptp(answers) < 1e-6
 
 
-def synthesis():
+def synthesis(folder):
     from mmdet_aco.apis.synthesize import write_scenes
     from mmdet_aco.synthesis.poses import prune
     from mmdet_aco.synthesis.scenes import Recipe
@@ -138,29 +133,7 @@ def synthesis():
                 print(f"scene of {side} px, {renderer}: {(clock() - start) / 200 / unit:.2f} units", flush=True)
 
 
-def counting_head():
-    """The head's own forward, loss and backward, against a whole step of the paper's Cascade R-CNN without it."""
-    import torch
-    from mmdet.registry import MODELS
-    from mmdet.structures import DetDataSample
-    from mmengine.config import Config
-    from mmengine.registry import init_default_scope
-    from mmengine.structures import InstanceData
-
-    init_default_scope("mmdet")
-    model = MODELS.build(Config.fromfile(mmdet_aco.config_path("dpsnet_cascade_rpc.py")).model).train()
-    corners = torch.rand(12, 2) * 600
-    truth = InstanceData(bboxes=torch.cat([corners, corners + 150], 1), labels=torch.arange(12))
-    sample = DetDataSample(metainfo={"img_shape": (800, 800), "pad_shape": (800, 800)}, gt_instances=truth)
-    image, head = torch.randn(1, 3, 800, 800), model.counting_head
-    with torch.no_grad():
-        pyramid = [level.clone().requires_grad_() for level in model.extract_feat(image)]
-    step = best_time(lambda: model.parse_losses(model.detector.loss(image, [sample]))[0].backward(), 2)
-    added = best_time(lambda: head.loss(head(pyramid), [truth.bboxes], [0 * truth.labels])["loss_density"].backward())
-    print(f"counting head: {added:.2f} s on a step of {step:.2f} s, {added / step:.1%}")
-
-
-def gallery():
+def gallery(folder):
     from mmdet_aco.models.encoder import EncoderGraph, as_encoder, pretrained_encoder
     from mmdet_aco.recognition.gallery import Gallery
     from mmdet_aco.recognition.reader import real_crops
@@ -182,6 +155,4 @@ def gallery():
 
 
 if __name__ == "__main__":
-    for benchmark in (nms, evaluate, average_precision, synthesis, counting_head, gallery):
-        if benchmark.__name__ in sys.argv[1:] or len(sys.argv) == 1:
-            benchmark()
+    run_named(nms, evaluate, average_precision, synthesis, gallery)

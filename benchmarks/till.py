@@ -5,13 +5,10 @@ Give the names of some benchmarks to run only those.
 
 import shutil
 import subprocess
-import sys
-import tempfile
 import time
-from pathlib import Path
 
 import numpy as np
-from common import BIN, DATA, RUNS, best_time, snacks_in_folders
+from common import BIN, DATA, RUNS, best_time, run_named, snacks_in_folders
 from fit_accuracy import fitted, score
 
 from mmdet_aco import Till, enroll
@@ -82,13 +79,9 @@ def receipts(folder):
         ours = best_time(lambda till=till: [till(path) for path in photos[::10]], 2) / 10
         print(f"receipt, {name}: {ours * 1e3:.0f} ms, Faster R-CNN {theirs * 1e3:.0f} ms, ratio {theirs / ours:.1f}")
     command = [BIN / "mmdet-aco", "checkout", folder / "onnx", photos[0], "--json"]
-    print(
-        f"first ONNX receipt from a cold start: {best_time(lambda: subprocess.run(command, check=True, capture_output=True)):.2f} s"
-    )
+    cold = best_time(lambda: subprocess.run(command, check=True, capture_output=True))
+    print(f"first ONNX receipt from a cold start: {cold:.2f} s")
 
 
 if __name__ == "__main__":
-    for benchmark in (flags, enrolment, receipts):
-        if benchmark.__name__ in sys.argv[1:] or len(sys.argv) == 1:
-            with tempfile.TemporaryDirectory() as scratch:
-                benchmark(Path(scratch))
+    run_named(flags, enrolment, receipts)

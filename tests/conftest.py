@@ -1,3 +1,4 @@
+import os
 import shutil
 
 import pytest
@@ -6,8 +7,19 @@ from hypothesis import settings
 
 from mmdet_aco.synthesis.toy_shop import ToyShop
 
+if "PYTEST_XDIST_WORKER" in os.environ:
+    os.environ["OMP_NUM_THREADS"] = "1"
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Keep the tests of a trained model on one worker, so that it is trained once."""
+    for item in items:
+        for name in {"fitted", "shelf_model"} & set(item.fixturenames):
+            item.add_marker(pytest.mark.xdist_group(name))
 
 
 @pytest.fixture(scope="session")

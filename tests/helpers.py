@@ -105,5 +105,25 @@ def tiny_rpc_options(name, work):
     return options
 
 
+def tiny_shelf_options():
+    """Changes that shrink the noisy-student config to the toy shelves."""
+    options = {
+        "model.detector.init_cfg": None,
+        "model.detector.backbone.depth": 18,
+        "model.detector.backbone.base_channels": 8,
+        "model.detector.backbone.stem_channels": 8,
+        "model.detector.neck.in_channels": [8, 16, 32, 64],
+        "model.detector.bbox_head.stacked_convs": 1,
+        "train_cfg.source.iters": 2,
+        "train_cfg.rounds.iters": 2,
+        "train_cfg.checks": 2,
+        "log_level": "WARNING",
+    }
+    options |= {f"{loader}_dataloader.num_workers": 0 for loader in ("train", "val")}
+    loads = ("train_dataloader.dataset.pipeline.1", "train_cfg.pseudo_pipeline.1", "train_cfg.label_pipeline.0")
+    options |= {f"{step}.long_side": 96 for step in (*loads, "val_dataloader.dataset.pipeline.0")}
+    return options
+
+
 def as_cfg_options(options):
     return ["--cfg-options", *(f"{key}={value}".replace(", ", ",") for key, value in options.items())]

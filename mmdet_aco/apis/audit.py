@@ -125,7 +125,7 @@ class Auditor:
 
     def __call__(self, photo: PathLike | np.ndarray, name: str | None = None) -> Audit:
         if not isinstance(photo, np.ndarray):
-            photo, name = read_photo(photo), name or Path(photo).name
+            name, photo = name or Path(photo).name, read_photo(photo)
         found = self.finder(photo)
         boxes = found.boxes[found.scores >= ACCEPT]
         rows = shelf_rows(boxes)

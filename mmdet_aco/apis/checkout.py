@@ -50,7 +50,7 @@ class Till:
         prices: PathLike | None = None,
         price_column: str | None = None,
         decimal: str | None = None,
-        encoding: str = "utf-8-sig",
+        encoding: str = "utf-8",
         region: Sequence[int] | None = None,
         save_flagged: PathLike | None = None,
     ) -> None:
@@ -78,7 +78,13 @@ class Till:
     def __call__(self, photo: PathLike | np.ndarray, name: str | None = None) -> Receipt:
         """The receipt for a file, or for an ``(H, W, 3)`` uint8 array in OpenCV's BGR order."""
         if not isinstance(photo, np.ndarray):
-            photo, name = read_photo(photo), name or Path(photo).name
+            name = name or Path(photo).name
+            if not (self.region or self.flagged):
+                pixels, factors = self.reader.load(photo)
+                basket = self.reader.read(pixels)
+                items = [replace(item, box=item.box * factors) for item in basket.items]
+                return Receipt(name, Basket(items, basket.reasons), self.prices)
+            photo = read_photo(photo)
         elif photo.ndim != 3 or photo.shape[2] != 3 or photo.dtype != np.uint8 or not photo.size:
             raise InputError(f"a photo must be (H, W, 3) uint8 in BGR order, not {photo.shape} {photo.dtype}")
         counter = self._counter(photo, name or "the photo")

@@ -12,7 +12,7 @@ from ..io.annotations import Product
 from ..io.coco import box_rows
 from ..io.errors import InputError, listing
 from ..io.files import PathLike, refuse_overwrite, whole
-from ..io.photos import SUFFIXES, named_photos, read_photo, write_photo
+from ..io.photos import SUFFIXES, named_photos, write_photo
 from ..io.sku110k import read_labels
 from ..recognition.drawing import draw_boxes
 from ..recognition.reader import ACCEPT, Reader
@@ -77,13 +77,15 @@ def detect(
     def rows() -> Iterator[dict[str, Any]]:
         for id_, path, name, size in tqdm(jobs, "Detecting", unit="photo", delay=5):
             try:
-                photo = read_photo(path, size)
+                photo, factors = reader.load(path, size)
             except InputError as error:
                 failures.append(str(error))
                 continue
             boxes, scores, products = _boxes(reader, photo)
             names = [product.name for product in products]
-            for row in box_rows(boxes, map(ids.get, names), score=np.round(scores, 5).tolist(), category_name=names):
+            for row in box_rows(
+                boxes * factors, map(ids.get, names), score=np.round(scores, 5).tolist(), category_name=names
+            ):
                 yield {"image_id": id_, **row} | ({} if listed else {"file_name": name})
             if draw:
                 sure = np.flatnonzero(np.array(scores) >= ACCEPT)

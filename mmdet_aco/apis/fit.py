@@ -22,10 +22,15 @@ from .models import BACKBONE, ENCODER, backbone_options, open_model, write_detec
 from .report import checkout_report
 from .validation import validate_checkout
 
-MINUTES, CONTINUING_MINUTES = 15.0, 3.0
 _PHOTOS_PER_MINUTE = 30
 
 log = logging.getLogger(__name__)
+
+
+def _default_minutes(exemplars: int, continued: bool) -> float:
+    """A larger catalogue takes longer to cut out, to describe and to learn."""
+    minutes = float(np.clip(exemplars / 5, 15, 50))
+    return minutes / 5 if continued else minutes
 
 
 def _usual_quality(photos: list[Path]) -> dict[str, float]:
@@ -62,16 +67,18 @@ def fit(
         start: A model to continue. Its networks take the place of ``backbone`` and ``encoder``.
         val: Labelled checkout photos, for the report alone.
         sizes: A CSV file of names and longest sides in millimetres.
-        minutes: The schedule grows with it, and is cut short to end within it. 15, or 3 with ``start``.
+        minutes: The schedule grows with it, and is cut short to end within it. By default, one for every five
+            exemplars, from 15 to 50, and a fifth of that with ``start``.
         segmenter, backbone, encoder: Pretrained models, by Hugging Face name or folder. With None,
             cut-outs are coarse, the finder starts from nothing, and products are named by colour.
         options: Changes to ``configs/fit_checkout.py``, as ``--cfg-options`` gives them.
     """
-    minutes = minutes or (CONTINUING_MINUTES if start else MINUTES)
-    deadline = time.monotonic() + 60 * minutes
+    began = time.monotonic()
     refuse_overwrite(Path(out, "model"))
     given = read_inputs(exemplars, photos, sizes, unlabelled, backgrounds, labelled, val, start)
     products, names = given.catalogue.products, given.catalogue.names
+    minutes = minutes or _default_minutes(len(given.catalogue.exemplars), start is not None)
+    deadline = began + 60 * minutes
 
     from ..models.encoder import EncoderGraph, as_encoder, pretrained_encoder
     from .fit_training import FinderTraining

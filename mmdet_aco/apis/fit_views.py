@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from safetensors.numpy import load_file, save_file
+from safetensors.numpy import load_file, save
 
 from ..io.annotations import Annotations
 from ..io.exemplars import Catalogue
@@ -41,7 +41,7 @@ def catalogue_views(
     if not (file := cache / f"views-{catalogue.fingerprint(encoder is None)}.safetensors").exists():
         turns = int(np.clip(_VIEWS_PER_MINUTE * minutes / len(catalogue.exemplars), 4, 24))
         with whole(file) as scratch:
-            save_file(vars(view_catalogue(catalogue, encoder, camera, turns)), scratch)
+            scratch.write_bytes(save(vars(view_catalogue(catalogue, encoder, camera, turns))))
     return Views(**load_file(file))
 
 

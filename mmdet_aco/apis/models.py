@@ -55,9 +55,9 @@ def open_model(path: PathLike, kind: str | None = None) -> Reader:
 
         network = onnx_network(folder)
     else:
-        from ..models.networks import as_network, load_detector
+        from ..models.networks import as_network, folded, load_detector
 
-        network = as_network(load_detector(folder))
+        network = as_network(folded(load_detector(folder)))
     gallery = folder.record("gallery", Gallery) if folder.card.has_gallery else None
     return Reader(Finder(network, folder.card), gallery, open_encoder(folder))
 

@@ -95,7 +95,7 @@ class ShelfRuns:
 
     @staticmethod
     def _outcome(loop: Any, long_side: int, threshold: float, student: bool, measured: dict[str, float]) -> Outcome:
-        fields = {"kind": "shelves", "products": [PRODUCT], "item_range": ITEM_RANGE}
+        fields: dict[str, Any] = {"kind": "shelves", "products": [PRODUCT], "item_range": ITEM_RANGE}
         fields |= {"long_side": long_side, "threshold": threshold}
         return Outcome(loop.model, fields, loop.history, "student" if student else "teacher", measured)
 

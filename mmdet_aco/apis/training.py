@@ -10,7 +10,8 @@ import torch
 from mmengine.config import Config
 from mmengine.dist import is_main_process
 from mmengine.hooks import Hook
-from mmengine.runner import Runner, find_latest_checkpoint
+from mmengine.runner import Runner
+from natsort import natsorted
 
 from ..engine.progress import ProgressHook
 from ..io.errors import InputError
@@ -48,16 +49,26 @@ def load_config(
     return config
 
 
+def _last_checkpoint(work_dir: Path) -> str | None:
+    """The one that mmengine noted, or the highest: a kill or a full disk can leave its note empty."""
+    note = work_dir / "last_checkpoint"
+    noted = [work_dir / Path(note.read_text().strip()).name] if note.exists() else []
+    saved = natsorted([*work_dir.glob("iter_*.pth"), *work_dir.glob("epoch_*.pth")], reverse=True)
+    return next((str(file) for file in (*noted, *saved) if file.is_file()), None)
+
+
 def train(config: Config, resume: bool | str = False, hooks: Sequence[Hook] = ()) -> Runner:
     """Train. ``resume`` continues from the work directory's last checkpoint, or from the one named."""
     resume = resume or config.get("resume", False)
-    last = find_latest_checkpoint(config.work_dir) if Path(config.work_dir, "last_checkpoint").exists() else None
+    last = _last_checkpoint(Path(config.work_dir))
     if last and not resume:
         raise InputError(f"{config.work_dir}: holds a run already; pass --resume or choose another --work-dir")
     # mmengine would resume from load_from, which is usually pretrained weights, in preference to the run.
-    checkpoint = resume if isinstance(resume, str) else last and str(Path(config.work_dir, Path(last).name))
+    checkpoint = resume if isinstance(resume, str) else last
     config.resume = bool(checkpoint)
     config.load_from = checkpoint or config.get("load_from")
+    if torch.__version__ < "2.4" and not torch.cuda.is_available():
+        config.optim_wrapper.get("optimizer", {}).pop("fused", None)  # It was for GPUs alone.
     keep_freed_memory()
     runner = Runner.from_cfg(config)
     runner.register_custom_hooks(list(hooks))

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from ..io.annotations import Annotations
-from ..io.photos import read_photo
 from ..recognition.reader import Reader
 
 _WORST = 8
@@ -15,8 +14,8 @@ _WORST = 8
 def validate_checkout(reader: Reader, truth: Annotations) -> dict[str, Any]:
     """Score receipts as a shop would: baskets exactly right, and how far the review flag can be trusted."""
     rows = []
-    for index, photo in enumerate(truth.photos):
-        basket = reader.read(read_photo(truth.path(index), photo.size))
+    for index in range(len(truth.photos)):
+        basket = reader.read(reader.load(truth.path(index))[0])
         true = Counter(truth.products[label].name for label in truth.boxes.label[truth.rows[index]])
         read = Counter(item.product.name for item in basket.items)
         rows.append((true, read, not basket.reasons))

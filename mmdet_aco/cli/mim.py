@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import warnings
 from typing import Any
 
 from .errors import run_plainly
@@ -21,6 +22,7 @@ def _parser(description: str) -> argparse.ArgumentParser:
 def _config(parser: argparse.ArgumentParser, args: argparse.Namespace) -> Any:
     if bare := [option for option in args.cfg_options if "=" not in option]:
         parser.error(f"--cfg-options takes KEY=VALUE, not {bare[0]}")
+    warnings.filterwarnings("ignore", "DeprecationWarning|pkg_resources")  # mmdet warns of its own calls.
     import torch
     from mmengine.config import DictAction
 
@@ -31,8 +33,10 @@ def _config(parser: argparse.ArgumentParser, args: argparse.Namespace) -> Any:
     DictAction([], "options")(parser, args, args.cfg_options)
     config = load_config(args.config, args.data_root, args.work_dir, args.options)
     config.launcher = args.launcher
-    if not torch.cuda.is_available():
-        config.merge_from_dict({"env_cfg.dist_cfg.backend": "gloo"})
+    if args.launcher == "pytorch" and not torch.cuda.is_available():
+        # mmengine would select a GPU, for the process group and again for DDP.
+        torch.distributed.init_process_group("gloo")
+        config.model_wrapper_cfg = {"device_ids": None, "broadcast_buffers": False}
     return config
 
 

@@ -25,12 +25,12 @@ def _listed(sources: list[str], draw: str | None) -> list[tuple[Path, str]]:
     return photos
 
 
-def _each(photos: list[tuple[Path, str]], handle: Callable[[np.ndarray, str], None]) -> int:
+def _each(photos: list[tuple[Path, str]], handle: Callable[[Path, str], None]) -> int:
     """One bad photo is named, and does not stop the others."""
     code = 0
     for path, name in photos:
         try:
-            handle(read_photo(path), name)
+            handle(path, name)
         except InputError as error:
             code = complain([str(error)])
     return code
@@ -47,10 +47,11 @@ def checkout(
         refuse_overwrite(draw)
     till = Till(**arguments)
 
-    def show(receipt: Any, picture: np.ndarray, drawn_as: str | None, **extra: Any) -> None:
+    def show(receipt: Any, picture: np.ndarray | Path, drawn_as: str | None, **extra: Any) -> None:
         print(json.dumps(receipt.to_json() | extra) if as_json else f"{receipt}\n", flush=True)
         if draw and drawn_as:
-            write_photo(drawing_path(draw, drawn_as), draw_receipt(picture, receipt))
+            pixels = read_photo(picture) if isinstance(picture, Path) else picture
+            write_photo(drawing_path(draw, drawn_as), draw_receipt(pixels, receipt))
 
     code = _each(photos, lambda photo, name: show(till(photo, name), photo, name))
     for index, source in enumerate(moving, 1):
@@ -74,8 +75,8 @@ def audit(
         refuse_overwrite(csv)
     auditor, audits = Auditor(**arguments), []
 
-    def handle(photo: np.ndarray, name: str) -> None:
-        audits.append(auditor(photo, name))
+    def handle(path: Path, name: str) -> None:
+        audits.append(auditor(photo := read_photo(path), name))
         record = audits[-1].to_json()
         lines = [f"{name}: {len(record['rows'])} rows, {record['facings']} facings, {len(record['gaps'])} gaps"]
         lines += [

@@ -74,7 +74,7 @@ class SyntheticCheckoutDataset(Dataset):
             backgrounds = None
         surfaces = unlabelled_photos(backgrounds, data_root) if backgrounds else []
         photos = unlabelled_photos(unlabelled, data_root) if unlabelled else []
-        layout = Recipe(**{key: tuple(value) if isinstance(value, list) else value for key, value in recipe.items()})
+        fields: dict[str, Any] = {key: tuple(v) if isinstance(v, list) else v for key, v in recipe.items()}
         cache = Path(cache_dir)
         cache.mkdir(parents=True, exist_ok=True)
         # The first rank to arrive prepares, and the others find its work done.
@@ -82,7 +82,7 @@ class SyntheticCheckoutDataset(Dataset):
             catalogue = prune(cut_out(catalogue, cache, segmenter).catalogue, min_pose)
             scales = scales_for(catalogue, item_sizes) if item_sizes else 1.0
             names = [renderers] if isinstance(renderers, str) else renderers
-            self.studio = Studio(catalogue, layout, cache, surfaces, photos, names, seed, gan_iters, scales)
+            self.studio = Studio(catalogue, Recipe(**fields), cache, surfaces, photos, names, seed, gan_iters, scales)
         self.metainfo = {
             "classes": ("item",) if agnostic else tuple(catalogue.names),
             "groups": ("item",) if agnostic else tuple(p.group or p.name for p in catalogue.products),

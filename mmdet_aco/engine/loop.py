@@ -12,7 +12,7 @@ import torch
 from mmdet.registry import LOOPS
 from mmengine.dist import barrier, broadcast_object_list, get_world_size
 from mmengine.runner import BaseLoop, IterBasedTrainLoop, Runner
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file, save
 from torch.utils.data import ConcatDataset, DataLoader, Subset
 
 from ..datasets.unlabelled import MixSampler, PseudoLabelDataset, unlabelled_photos
@@ -226,7 +226,7 @@ class IterativePseudoLabelLoop(IterBasedTrainLoop):
         require_finite(state)
         if self.runner.rank == 0:
             with whole(self.folder / f"{name}.safetensors") as scratch:
-                save_file(state, scratch)
+                scratch.write_bytes(save(state))
 
     def _load_weights(self, name: str) -> None:
         barrier()

@@ -98,7 +98,7 @@ class RPCMetric(_BoxMetric):
         self.protocols = [protocols] if isinstance(protocols, str) else list(protocols)
 
     def compute_metrics(self, results: list[dict[str, Any]]) -> dict[str, float]:
-        gathered, metrics = self._gather(results), {}
+        gathered, metrics = self._gather(results), dict[str, float]()
         threshold = self.threshold
         if threshold is None:
             threshold = results[0]["score_threshold"] or DEFAULT_THRESHOLD

@@ -23,7 +23,9 @@ def threshold_from_counts(scores: Sequence[np.ndarray], counts: Sequence[float])
     gaps = np.array([(one[:, None] >= GRID).sum(0) - round(count) for one, count in zip(scores, counts, strict=True)])
     # A biased count agrees with some threshold by chance, but not over a stretch of thresholds.
     worst_nearby = sliding_window_view(np.pad(abs(gaps), ((0, 0), (6, 6)), "edge"), 13, axis=1).max(2)
-    return _centre_of_best((1 / (1 + 3 * worst_nearby)).mean(0))
+    # A weak detector is steady only where it finds nothing.
+    balance = (1 - abs(gaps.sum(0)) / max(1, sum(counts))).clip(0.01)
+    return _centre_of_best(balance * (1 / (1 + 3 * worst_nearby)).mean(0))
 
 
 def threshold_from_labels(

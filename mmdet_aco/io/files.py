@@ -44,13 +44,18 @@ def whole(path: PathLike) -> Iterator[Path]:
     final = Path(path)
     final.parent.mkdir(parents=True, exist_ok=True)
     scratch = final.with_name(f".partial-{os.getpid()}-{final.name}")
+
+    def clear() -> None:
+        if scratch.is_dir():
+            shutil.rmtree(scratch)
+        scratch.unlink(missing_ok=True)
+
+    clear()  # In a container, a killed run had the same process id.
     try:
         yield scratch
         scratch.replace(final)
     finally:
-        if scratch.is_dir():
-            shutil.rmtree(scratch)
-        scratch.unlink(missing_ok=True)
+        clear()
 
 
 def write_json(path: PathLike, value: Any, indent: int | None = None) -> None:

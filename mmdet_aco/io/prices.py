@@ -60,7 +60,7 @@ def _price_column(path: PathLike, rows: Rows, first: int, key_column: int, wante
         if not wanted.isdigit() or not 0 < int(wanted) <= len(rows[first][1]):
             raise InputError(f"{path}: has no column {wanted!r}")
         return int(wanted) - 1
-    header = next((cells for cells in reversed(above) if any(map(_PRICE.search, cells))), None)
+    header = next((cells for cells in reversed(above) if any(map(_PRICE.search, cells))), [])
     if header:
         columns = [index for index, cell in enumerate(header) if _PRICE.search(cell) and not _NOT_PRICE.search(cell)]
     else:
@@ -79,7 +79,7 @@ def read_prices(
     products: Sequence[Product],
     column: str | None = None,
     decimal: str | None = None,
-    encoding: str = "utf-8-sig",
+    encoding: str = "utf-8",
 ) -> dict[str, Decimal]:
     """Each product's price, by name. A product whose price is absent, blank or zero is left out.
 
@@ -87,7 +87,7 @@ def read_prices(
         column: The price column's heading, or its number from 1.
         decimal: The decimal mark, ``.`` or ``,``.
     """
-    rows = read_table(path, encoding)
+    rows = read_table(path, encoding, ", or name its encoding with --encoding")
     owners: dict[str, set[str]] = {}
     for product in products:
         for text in filter(None, (product.name, product.sku)):

@@ -4,19 +4,21 @@ import csv
 import io
 from collections import Counter
 
+import webencodings
+
 from .errors import InputError
 from .files import PathLike, read_bytes
 
 
-def read_table(path: PathLike, encoding: str = "utf-8-sig") -> list[tuple[int, list[str]]]:
+def read_table(path: PathLike, encoding: str = "utf-8", remedy: str = "") -> list[tuple[int, list[str]]]:
     """The rows that hold anything, each with its line number and its cells trimmed.
 
-    The separator is the one that splits the most rows into one same number of cells.
+    A byte order mark overrides ``encoding``. The separator is the one that splits the most rows into one same number of cells.
     """
     try:
-        text = read_bytes(path).decode(encoding)
+        text = webencodings.decode(read_bytes(path), encoding, errors="strict")[0]
     except (UnicodeError, LookupError):
-        raise InputError(f"{path}: not {encoding.removesuffix('-sig')} text; save it as CSV UTF-8") from None
+        raise InputError(f"{path}: not {encoding} text; save it as CSV UTF-8{remedy}") from None
 
     def rows(content: str, separator: str) -> list[tuple[int, list[str]]]:
         reader = csv.reader(io.StringIO(content, newline=""), delimiter=separator, skipinitialspace=True)

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from mmcv.cnn import fuse_conv_bn
 from mmdet.models import GFLHead
 from mmdet.structures import DetDataSample
 from mmengine.registry import DefaultScope
@@ -35,15 +36,21 @@ def portable_config(config: Any) -> Any:
     return inert(json.loads(json.dumps(config)), "the detector's config")
 
 
-def load_detector(folder: ModelFolder) -> DPSNet:
+def load_detector(folder: ModelFolder, bf16: bool = False) -> DPSNet:
     detector, head = (inert(part, folder.path / CARD) for part in (folder.card.detector, folder.card.counting_head))
     try:
         with DefaultScope.overwrite_default_scope("mmdet"):
-            model = DPSNet(detector, head)
+            model = DPSNet(detector, head, bf16=bf16)
     except (TypeError, KeyError, ValueError, AssertionError, AttributeError) as error:
         raise InputError(f"{folder.path / CARD}: describes no valid detector ({error})") from None
     load_state(model, folder.arrays("detector"), folder.path)
     return model.eval()
+
+
+def folded(model: DPSNet) -> DPSNet:
+    """The model with its backbone's normalisation folded into the convolutions, for prediction alone."""
+    fuse_conv_bn(model.detector.backbone)
+    return model
 
 
 class GflGraph(nn.Module):

@@ -61,7 +61,7 @@ def nms_inter(
     """
     if isinstance(boxes, np.ndarray):
         xp: Any = np
-        keep = nms_indices(boxes, scores, iou_threshold, "smaller")
+        keep: Any = nms_indices(boxes, scores, iou_threshold, "smaller")
     else:
         import torch
 

@@ -100,6 +100,12 @@ def _one_name_each(candidates: Found) -> Found:
     return replace(kept, runner_up=runner_up, rivalry=scores.max(1) / kept.scores)
 
 
+def _evidence(found: Found) -> float:
+    """How much of the photo is covered with confidence. Blocks of products, and their logos, score less."""
+    sure = found[found.scores >= 0.5]
+    return float((sure.scores - 0.5) @ areas(sure.boxes)) if len(sure.scores) >= 3 else 0.0
+
+
 class Finder:
     """Finds items in photos of any size. Scores are rescaled so that the model's threshold is 0.5."""
 
@@ -119,10 +125,16 @@ class Finder:
     def _at_best_scale(self, photo: np.ndarray, scale: float, item_range: list[float]) -> Found:
         """Shelf photos are taken from any distance: measure the products, and look again at their size."""
         largest = min(_MAX_WORKING_SIDE / max(photo.shape[:2]), max(2, scale))
-        found = self._at(photo, scale)
-        if (found.scores >= 0.5).sum() < 3:
-            tries = [(self._at(photo, other), other) for other in (scale / 2, min(scale * 3, largest))]
-            found, scale = max([(found, scale), *tries], key=lambda pair: (pair[0].scores >= 0.5).sum())
+        found, closer = self._at(photo, scale), 2 * scale
+        if not _evidence(found) and _evidence(farther := self._at(photo, scale / 2)):
+            found, scale = farther, scale / 2
+        # Where products are too small, blocks of them pass for products, so spare pixels are always tried.
+        while closer <= (min(1, largest) if _evidence(found) else largest):
+            if _evidence(other := self._at(photo, closer)) > _evidence(found):
+                found, scale = other, closer
+            elif _evidence(found):
+                break
+            closer *= 2
         for _ in range(2):
             if not (sure := found.boxes[found.scores >= 0.5]).size:
                 break

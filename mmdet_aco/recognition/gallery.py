@@ -45,8 +45,8 @@ def log_sides(boxes: np.ndarray, size: tuple[int, int]) -> np.ndarray:
     """The sides of boxes for ``Crops``. One that the frame cuts has no size, and gets NaN."""
     sides = np.log(np.maximum(boxes[:, 2:] - boxes[:, :2], 1) / max(size))
     margin = 0.005 * max(size)
-    cut = (boxes[:, :2] < margin).any(1) | (boxes[:, 2:] > np.subtract(size, margin)).any(1)
-    return np.where(cut[:, None], np.nan, sides).astype(np.float32)
+    cut = (boxes[:, :2] < margin) | (boxes[:, 2:] > np.subtract(size, margin))
+    return np.where(cut.any(1, keepdims=True), np.nan, sides).astype(np.float32)
 
 
 @dataclass(frozen=True)

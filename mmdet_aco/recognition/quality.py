@@ -18,10 +18,16 @@ def _grey(photo: np.ndarray, long_side: int) -> np.ndarray:
 
 
 def sharpness(photo: np.ndarray) -> float:
-    """The strongest fine detail over the strongest coarse detail, whatever the contrast or the resolution."""
+    """How much steeper the strongest edges are than in a blurred copy, whatever the contrast or the resolution."""
     grey = _grey(photo, _SIDE)
-    fine, coarse = (np.quantile(np.abs(grey - cv2.GaussianBlur(grey, (0, 0), s))[::2, ::2], 0.99) for s in (1, 4))
-    return float((fine + 0.5) / (coarse + 1))
+
+    def steepest(sigma: float) -> float:
+        smooth = cv2.GaussianBlur(grey, (0, 0), sigma)
+        slopes = cv2.magnitude(cv2.Sobel(smooth, -1, 1, 0), cv2.Sobel(smooth, -1, 0, 1))
+        return float(np.quantile(slopes[::2, ::2], 0.995))
+
+    # With these terms, a bare counter with no edge at all counts as sharp.
+    return (steepest(0.7) + 8) / (steepest(4) + 2) - 1
 
 
 def brightness(photo: np.ndarray) -> float:

@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..io.annotations import Product
+from ..io.files import PathLike
 from ..io.model_folder import ModelCard
-from ..io.photos import size_of
+from ..io.photos import photo_size, read_photo, read_reduced, size_of
 from ..ops.boxes import areas, overlaps
 from .features import Encoder, crop, describe
 from .finding import Finder, Found
@@ -23,8 +24,10 @@ CUT = "an item is cut by the edge of the photo"
 BLURRED = "the photo is too blurred"
 DARK = "the photo is too dark"
 
+# The gallery looks at an item about three times as closely as the finder, and sharpness needs detail too.
+_NAMING_ZOOM, _LEAST_SIDE = 3, 768
 _DOUBTFUL = 0.35
-_MOSTLY_VISIBLE = 0.7
+_MOSTLY_VISIBLE = 0.75
 
 
 @dataclass(frozen=True)
@@ -49,6 +52,13 @@ def real_crops(photo: np.ndarray, boxes: np.ndarray, encoder: Encoder | None) ->
     return Crops(describe([crop(photo, box) for box in boxes], encoder), log_sides(boxes, size_of(photo)))
 
 
+def _mostly_visible(boxes: np.ndarray, outlines: np.ndarray) -> np.ndarray:
+    """Whether each box holds most of its product, at an angle at which ``(N, A, 2)`` outlines would cover the box."""
+    covers = (outlines >= 0.9 * (boxes[:, 2:] - boxes[:, :2])[:, None]).all(2)
+    whole = np.where(covers, outlines.prod(2), outlines.prod(2).max(1, keepdims=True)).min(1)
+    return areas(boxes) > _MOSTLY_VISIBLE * whole
+
+
 def too_close(first: str, second: str) -> str:
     return f"cannot tell {first} from {second}"
 
@@ -62,6 +72,12 @@ class Reader:
     @property
     def card(self) -> ModelCard:
         return self.finder.card
+
+    def load(self, path: PathLike, size: tuple[int, int] | None = None) -> tuple[np.ndarray, np.ndarray]:
+        """A photo with as many pixels as this model can use, and the factors from its boxes to those at ``size``."""
+        side = max(_LEAST_SIDE, self.card.long_side * (_NAMING_ZOOM if self.gallery else 1))
+        photo = read_photo(path) if self.card.item_range else read_reduced(path, side)
+        return photo, np.tile(np.divide(size or photo_size(path), size_of(photo)), 2)
 
     def _named_by_detector(self, photo: np.ndarray, found: Found, rows: np.ndarray) -> list[Item]:
         products, items = self.card.products, []
@@ -87,8 +103,8 @@ class Reader:
                 crops.features[row] = (crops.features[row] + item.features) / 2
         naming = gallery.name(crops)
         known, clear = gallery.known(naming), gallery.clear(naming)
-        whole_area = np.exp(gallery.outlines[naming.exemplar].sum(2).min(1)) * max(size_of(photo)) ** 2
-        cut = np.isnan(crops.sides[:, 0]) & ~(areas(found.boxes) > _MOSTLY_VISIBLE * whole_area)
+        outlines = np.exp(gallery.outlines[naming.exemplar]) * max(size_of(photo))
+        cut = np.isnan(crops.sides[:, 0]) & ~_mostly_visible(found.boxes, outlines)
         sure = found.scores >= ACCEPT
         split = split_item(
             found.boxes, naming, lambda boxes: gallery.name(real_crops(photo, boxes, self.encoder)), sure
@@ -127,8 +143,8 @@ class Reader:
         found = self.finder(photo)
         items = [item for item in self.items(photo, found, ACCEPT, earlier) if item.score >= ACCEPT]
         if found.count is None:
-            miscounted = ((found.scores >= _DOUBTFUL) & (found.scores < 1 - _DOUBTFUL)).any()
+            miscounted = bool(((found.scores >= _DOUBTFUL) & (found.scores < 1 - _DOUBTFUL)).any())
         else:
             miscounted = abs(found.count - len(items)) > 0.4
-        reasons = [*self.photo_faults(photo), *[COUNT] * bool(miscounted), *(item.doubt for item in items)]
+        reasons = [*self.photo_faults(photo), *[COUNT] * miscounted, *(item.doubt for item in items)]
         return Basket(items, list(dict.fromkeys(filter(None, reasons))))

@@ -101,7 +101,7 @@ def _view(
 
     def lay_neighbour(distance: float) -> None:
         direction = rng.normal(size=2)
-        other = turned(neighbours[rng.integers(len(neighbours))], rng.uniform(0, 360), 1)
+        other = turned(neighbours[int(rng.integers(len(neighbours)))], rng.uniform(0, 360), 1)
         lay(
             other,
             direction / np.linalg.norm(direction) * (np.add(size_of(other), size_of(item)) / 2 * distance),

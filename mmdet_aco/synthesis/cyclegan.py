@@ -11,7 +11,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 import torch
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file, save
 from torch import Tensor, nn
 from torch.nn import functional as F
 from tqdm import trange
@@ -110,7 +110,7 @@ def train_generator(
         judging = [(misjudged(s, true[s], 1) + misjudged(s, fake[s].detach(), 0)) / 2 for s in (0, 1)]
         step(optimisers[1], judging, iteration / iters)
     with whole(out) as scratch:
-        save_file({name: value.cpu().contiguous() for name, value in generators[1].state_dict().items()}, scratch)
+        scratch.write_bytes(save(generators[1].cpu().state_dict()))
 
 
 class CycleGanRenderer:

@@ -66,7 +66,7 @@ class _Counter:
 
     def __init__(self, surface: np.ndarray) -> None:
         self.image = surface
-        self.owner = np.zeros(surface.shape[:2], np.uint8)
+        self.owner: np.ndarray = np.zeros(surface.shape[:2], np.uint8)
         self.windows: list[tuple[int, int, int, int]] = []
         self.areas: list[int] = []
         self.showing = np.zeros(0)
@@ -136,13 +136,13 @@ class Composer:
     def _basket(self, rng: np.random.Generator) -> tuple[np.ndarray, str | None]:
         level = None
         if self.recipe.items:
-            items = rng.integers(*self.recipe.items, endpoint=True)
-            kinds = rng.integers((items + 1) // 2, items, endpoint=True)
+            items = int(rng.integers(*self.recipe.items, endpoint=True))
+            kinds = int(rng.integers((items + 1) // 2, items, endpoint=True))
         else:
             level = list(LEVELS)[rng.integers(len(LEVELS))]
             kind_range, (fewest, most) = LEVELS[level]
-            kinds = rng.integers(*kind_range, endpoint=True)
-            items = rng.integers(max(fewest, kinds), most, endpoint=True)
+            kinds = int(rng.integers(*kind_range, endpoint=True))
+            items = int(rng.integers(max(fewest, kinds), most, endpoint=True))
         chosen = rng.choice(len(self.views), min(kinds, len(self.views)), replace=False)
         return rng.permutation(np.append(chosen, rng.choice(chosen, items - len(chosen)))).astype(np.int64), level
 
@@ -177,7 +177,7 @@ class Composer:
         surface = self.backgrounds[rng.integers(len(self.backgrounds))]
         counter = _Counter(cv2.flip(surface, -1) if rng.random() < 0.5 else surface.copy())
         if rng.random() < recipe.arms:
-            _draw_arm(counter.image, min(size_of(self.bank[rng.integers(len(self.bank))])) * 0.4, rng)
+            _draw_arm(counter.image, min(size_of(self.bank[int(rng.integers(len(self.bank)))])) * 0.4, rng)
         basket, level = self._basket(rng)
         tidy = rng.random() < recipe.tidy
         max_hidden = min(recipe.max_hidden, 0.12) if tidy else recipe.max_hidden

@@ -12,7 +12,7 @@ from .coarse import main_region
 
 # Half of SAM's own size is enough for one product that fills the view, and four times as fast.
 _SIDE = 512
-_MEAN, _STD = np.float32([123.675, 116.28, 103.53]), np.float32([58.395, 57.12, 57.375])
+_MEAN, _STD = np.array([(123.675, 116.28, 103.53), (58.395, 57.12, 57.375)], np.float32)
 
 
 class Segmenter:

@@ -68,7 +68,7 @@ class ToyShop:
         self.designs = [design(label) for label in range(len(RANGE))]
         self.products = [Product(label + 1, row[0]) for label, row in enumerate(RANGE)]
         grain = 1 + 0.07 * _waves(rng, 5, 70) + 0.04 * _waves(rng, 4, 6)
-        self.counter = (np.float32([105, 135, 165]) * grain).clip(0, 255).astype(np.uint8)
+        self.counter = (np.array([105, 135, 165], np.float32) * grain).clip(0, 255).astype(np.uint8)
         self.counter[:: SIZE[1] // 4] //= 2
         for _ in range(4):
             centre, shade = (
@@ -114,7 +114,7 @@ class ToyShop:
             shadow = cv2.GaussianBlur(cv2.warpAffine(cover, sun, SIZE), (0, 0), 2)
             image = (image * (1 - 0.5 * shadow[..., None])).astype(np.uint8)
             paste(image[top:bottom, left:right], item.sprite)
-        light = np.float32([0.8, 0.92, 1.02]) * rng.uniform(0.8, 1.05) * (1 + 0.08 * _waves(rng, 3, 3))
+        light = np.array([0.8, 0.92, 1.02], np.float32) * rng.uniform(0.8, 1.05) * (1 + 0.08 * _waves(rng, 3, 3))
         lit = cv2.GaussianBlur(image * light, (0, 0), rng.uniform(0.7, 1.5))
         return (lit + 3 * self.rng.standard_normal(lit.shape, np.float32)).clip(0, 255).astype(np.uint8)
 

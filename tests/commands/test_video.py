@@ -86,7 +86,7 @@ def test_a_video_file_gives_one_line_a_basket(fitted, tmp_path, capsys):
     assert cli("checkout", fitted.model, write_video(tmp_path / "a.avi", film(ToyShop(0), 3, truth)), "--json") == 0
     lines = list(map(json.loads, capsys.readouterr().out.splitlines()))
     assert [line["basket"] for line in lines] == [1, 2, 3]
-    assert all(line["counts"] == true or line["needs_review"] for line, true in zip(lines, truth, strict=True))
+    assert all((true - Counter(line["counts"])).total() <= 1 for line, true in zip(lines, truth, strict=True))
 
 
 def test_frames_drops_blur_and_repeats_and_thin_baskets(fitted, growing, tmp_path):

@@ -1,10 +1,14 @@
+import multiprocessing
+import random
 import shutil
+import time
 from itertools import pairwise
 
 import pytest
 import torch
-from helpers import ROOT, load, save, tiny_rpc_options
+from helpers import ROOT, load, save, tiny_rpc_options, tiny_shelf_options
 from mmengine.hooks import Hook
+from natsort import natsorted
 from safetensors.torch import load_file
 
 from mmdet_aco.apis.training import load_config, train
@@ -98,6 +102,30 @@ def test_resuming_continues_with_the_same_stage_rate_and_photos(toy_rpc, tmp_pat
     assert list(runner.train_loop.history) == STAGES
 
 
+def test_sigkill_at_random_moments_redoes_no_finished_round(toy_rpc, tmp_path):
+    def work():
+        torch.set_num_threads(1)
+        trained("gfl", toy_rpc, tmp_path, {"default_hooks.checkpoint.interval": 1}, resume=True)
+
+    def finished_labels():
+        saved = natsorted(tmp_path.glob("iter_*.pth"))
+        done = len(torch.load(saved[-1])["message_hub"]["runtime_info"]["stages"]) if saved else 0
+        return {name: (tmp_path / f"rounds/{name}.jsonl").stat().st_mtime_ns for name in STAGES[1 : done + 1]}
+
+    rng, kept = random.Random(0), {}
+    for sign in ("prepared", "iter_2.pth", "iter_3.pth", "rounds/round_02.jsonl", "iter_7.pth", "nothing"):
+        (child := multiprocessing.get_context("fork").Process(target=work)).start()
+        while child.is_alive() and not (tmp_path / sign).exists():
+            time.sleep(0.01)
+        time.sleep(rng.uniform(0, 0.2))
+        child.kill()
+        child.join()
+        assert child.exitcode in (0, -9)
+        assert kept.items() <= (kept := finished_labels()).items()
+        (tmp_path / "last_checkpoint").write_text("")  # As when the kill lands while mmengine writes it.
+    assert (child.exitcode, list(load(tmp_path / "rounds/history.json"))) == (0, STAGES)
+
+
 def test_a_non_finite_loss_reaches_no_checkpoint(toy_rpc, tmp_path):
     with pytest.raises(FloatingPointError, match="diverged"):
         trained("gfl", toy_rpc, tmp_path, {"model.counting_head.loss_weight": float("inf")})
@@ -127,19 +155,7 @@ def test_each_student_starts_afresh_and_the_best_becomes_the_teacher(shelf_photo
             bias = runner.model.detector.bbox_head.gfl_reg.bias
             starts.append((bias.detach().clone(), len(runner.optim_wrapper.optimizer.state)))
 
-    options = {
-        "model.detector.init_cfg": None,
-        "model.detector.backbone": {"depth": 18, "base_channels": 8, "stem_channels": 8},
-        "model.detector.neck.in_channels": [8, 16, 32, 64],
-        "model.detector.bbox_head.stacked_convs": 1,
-        "train_cfg.source": {"iters": 2},
-        "train_cfg.rounds": {"iters": 2},
-        "train_cfg.checks": 2,
-        "log_level": "WARNING",
-    }
-    options |= {f"{loader}_dataloader.num_workers": 0 for loader in ("train", "val")}
-    loads = ("train_dataloader.dataset.pipeline.1", "train_cfg.pseudo_pipeline.1", "train_cfg.label_pipeline.0")
-    options |= {f"{step}.long_side": 96 for step in (*loads, "val_dataloader.dataset.pipeline.0")}
+    options = tiny_shelf_options()
     config = load_config(ROOT / "configs/noisy_student_gfl_sku110k.py", str(shelf_photos), str(tmp_path), options)
     runner = train(config, hooks=[Starts()])
     history, bias = runner.train_loop.history, runner.model.detector.bbox_head.gfl_reg.bias

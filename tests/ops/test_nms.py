@@ -59,7 +59,9 @@ def test_suppression_by_union_matches_torchvision():
 
 
 # From split_thr boxes on, mmcv works class by class whatever the kind of NMS.
-@pytest.mark.parametrize(("agnostic", "split_thr", "expected"), [(False, 1, [0, 2]), (False, 9, [0, 2]), (True, 9, [0])])
+@pytest.mark.parametrize(
+    ("agnostic", "split_thr", "expected"), [(False, 1, [0, 2]), (False, 9, [0, 2]), (True, 9, [0])]
+)
 def test_mmcv_finds_it_by_name(agnostic, expected, split_thr):
     import mmdet  # noqa: F401
     from mmcv.ops import batched_nms
