@@ -13,7 +13,9 @@ from mmengine.config import Config
 from safetensors.torch import save_file
 from toy_shelves import write_sku110k
 
+from mmdet_aco import Till
 from mmdet_aco.apis.models import open_model
+from mmdet_aco.recognition.reader import UNTRAINED
 from mmdet_aco.synthesis.toy_shop import ToyShop
 
 QUICKER = {
@@ -55,6 +57,8 @@ def folder(tmp_path, monkeypatch):
 def test_your_own_shop(folder):
     pytest.importorskip("onnxruntime")
     follow("docs/shop.md")
+    # A model that trained for seconds finds nothing, and must not pass that as an empty basket.
+    assert UNTRAINED in Till("run/model")("shop/val/0001.jpg").reasons
     crops = np.random.default_rng(0).integers(256, size=(3, 140, 140, 3), dtype=np.uint8)
     assert open_model("till-onnx").encoder(crops) == pytest.approx(open_model("run/model").encoder(crops), abs=1e-4)
 

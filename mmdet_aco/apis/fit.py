@@ -12,6 +12,7 @@ from ..io.files import CACHE, PathLike, job_folder, refuse_overwrite, whole, wri
 from ..io.model_folder import write_arrays
 from ..io.photos import evenly, read_photo
 from ..recognition.quality import brightness, sharpness
+from ..recognition.reader import UNTRAINED
 from ..synthesis.cutout import SEGMENTER, cut_out
 from ..synthesis.survey import survey
 from .fit_inputs import read_inputs
@@ -111,6 +112,8 @@ def fit(
         }
         loop, labels = training.run(run, deadline, [{"randomness.seed": seed}, options or {}], fields)
         gallery, crops = training.check.gallery, training.check.crops
+        if not gallery.calibrated:
+            log.warning("Every basket will need review, since %s", UNTRAINED)
 
         # The model appears last, since it marks the run as finished.
         with whole(run / "model") as model:

@@ -111,6 +111,11 @@ class Gallery:
     memory: np.ndarray
     limits: np.ndarray
 
+    @property
+    def calibrated(self) -> bool:
+        """Whether enough real crops were seen to set the limits by."""
+        return len(self.memory) > 0
+
     def product_like(self, naming: Naming) -> np.ndarray:
         return naming.scores[:, 0] >= self.limits[0]
 

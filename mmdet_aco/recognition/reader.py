@@ -23,6 +23,7 @@ UNKNOWN = "an object is not in the catalogue"
 CUT = "an item is cut by the edge of the photo"
 BLURRED = "the photo is too blurred"
 DARK = "the photo is too dark"
+UNTRAINED = "the model found too few items to learn this counter: fit it for longer, or on more photos"
 
 # The gallery looks at an item about three times as closely as the finder, and sharpness needs detail too.
 _NAMING_ZOOM, _LEAST_SIDE = 3, 768
@@ -147,4 +148,5 @@ class Reader:
         else:
             miscounted = abs(found.count - len(items)) > 0.4
         reasons = [*self.photo_faults(photo), *[COUNT] * miscounted, *(item.doubt for item in items)]
+        reasons += [UNTRAINED] if self.gallery and not self.gallery.calibrated else []
         return Basket(items, list(dict.fromkeys(filter(None, reasons))))

@@ -34,10 +34,13 @@ class Spy(Hook):
         return sorted({stage for stage, _, photos in self.seen if any(isinstance(photo, str) for photo in photos)})
 
 
-def trained(name, root, work, changes=None, spy=None, resume=False):
+def tiny_config(name, root, work, changes=None):
     options = tiny_rpc_options(name, work) | {"log_level": "WARNING", "train_dataloader.dataset.renderers": ["plain"]}
-    config = load_config(ROOT / f"configs/dpsnet_{name}_rpc.py", str(root), str(work), options | (changes or {}))
-    return train(config, resume, [spy or Spy()])
+    return load_config(ROOT / f"configs/dpsnet_{name}_rpc.py", str(root), str(work), options | (changes or {}))
+
+
+def trained(name, root, work, changes=None, spy=None, resume=False):
+    return train(tiny_config(name, root, work, changes), resume, [spy or Spy()])
 
 
 @pytest.mark.parametrize("name", ["fpn", "mask", "libra", "cascade", "gfl"])
@@ -89,23 +92,24 @@ def test_the_ablations_run(toy_rpc, tmp_path, changes, stages):
     assert len(trained("gfl", toy_rpc, tmp_path, changes).train_loop.history) == stages
 
 
-@pytest.mark.parametrize("die_at", [1, 2, 5, 7])
-def test_resuming_continues_with_the_same_stage_rate_and_photos(toy_rpc, tmp_path, die_at):
-    changes, whole, first, second = {"default_hooks.checkpoint.interval": 1}, Spy(), Spy(die_at), Spy()
-    trained("gfl", toy_rpc, tmp_path / "whole", changes, whole)
-    with pytest.raises(KeyboardInterrupt):
-        trained("gfl", toy_rpc, tmp_path, changes, first)
+def test_resuming_continues_with_the_same_stage_rate_and_photos(toy_rpc, tmp_path):
+    changes, whole, parts = {"default_hooks.checkpoint.interval": 1}, Spy(), [*map(Spy, (1, 2, 5, 7, None))]
+    trained("gfl", toy_rpc, tmp_path / "whole", spy=whole)
+    for part in parts[:-1]:
+        with pytest.raises(KeyboardInterrupt):
+            trained("gfl", toy_rpc, tmp_path, changes, part, resume=True)
     with pytest.raises(InputError, match="--resume"):
         trained("gfl", toy_rpc, tmp_path, changes)
-    runner = trained("gfl", toy_rpc, tmp_path, changes, second, resume=True)
-    assert first.seen + second.seen == whole.seen
+    runner = trained("gfl", toy_rpc, tmp_path, changes, parts[-1], resume=True)
+    assert [step for part in parts for step in part.seen] == whole.seen
     assert list(runner.train_loop.history) == STAGES
 
 
 def test_sigkill_at_random_moments_redoes_no_finished_round(toy_rpc, tmp_path):
-    def work():
-        torch.set_num_threads(1)
-        trained("gfl", toy_rpc, tmp_path, {"default_hooks.checkpoint.interval": 1}, resume=True)
+    config = tiny_config("gfl", toy_rpc, tmp_path, {"default_hooks.checkpoint.interval": 1})
+    # Each attempt is forked from a process that has done the imports and nothing else.
+    processes = multiprocessing.get_context("forkserver")
+    processes.set_forkserver_preload(["mmdet_aco.apis.training", "albumentations", "torch._dynamo"])
 
     def finished_labels():
         saved = natsorted(tmp_path.glob("iter_*.pth"))
@@ -114,8 +118,9 @@ def test_sigkill_at_random_moments_redoes_no_finished_round(toy_rpc, tmp_path):
 
     rng, kept = random.Random(0), {}
     for sign in ("prepared", "iter_2.pth", "iter_3.pth", "rounds/round_02.jsonl", "iter_7.pth", "nothing"):
-        (child := multiprocessing.get_context("fork").Process(target=work)).start()
-        while child.is_alive() and not (tmp_path / sign).exists():
+        (child := processes.Process(target=train, args=(config, True))).start()
+        deadline = time.monotonic() + 180
+        while child.is_alive() and not (tmp_path / sign).exists() and time.monotonic() < deadline:
             time.sleep(0.01)
         time.sleep(rng.uniform(0, 0.2))
         child.kill()

@@ -68,10 +68,10 @@ def test_wrong_lists_are_refused(tmp_path, text, message):
 def test_blank_and_zero_are_no_price_and_other_encodings_can_be_named(tmp_path):
     assert read(tmp_path, "name,price\nCola,\n绿茶,0.00\n") == {}
     assert read(tmp_path, "名称,价格\n绿茶,3\n", encoding="gbk") == {"绿茶": 3}
-    (tmp_path / "p.csv").write_text("名称\t价格\n绿茶\t3\n", encoding="utf-16")
-    assert read_prices(tmp_path / "p.csv", PRODUCTS) == {"绿茶": 3}
     with pytest.raises(InputError, match="not utf-8 text"):
         read_prices(tmp_path / "p.csv", PRODUCTS)
+    (tmp_path / "p.csv").write_text("名称\t价格\n绿茶\t3\n", encoding="utf-16")
+    assert read_prices(tmp_path / "p.csv", PRODUCTS) == {"绿茶": 3}
 
 
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=400)

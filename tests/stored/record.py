@@ -7,6 +7,7 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
+import torch
 from safetensors.numpy import load_file, save_file
 
 from mmdet_aco import Till, fit
@@ -61,9 +62,14 @@ def record():
     for name, key in (("gallery", "metric"), ("views", "scatter")):
         arrays = load_file(file := f"model/{name}.safetensors")
         save_file(arrays | {key: np.eye(len(arrays[key]), dtype=np.float32)}, file)
+    camera = load_file(file := "model/camera.safetensors")
+    save_file(camera | {"surface": resize(camera["surface"], (16, 12))}, file)
+    checkpoint = torch.load(file := "run/training/iter_60.pth")
+    checkpoint["meta"]["cfg"] = checkpoint["message_hub"]["runtime_info"]["cfg"] = ""  # It names this folder.
+    torch.save(checkpoint, file)
     write_json("count.json", found("model"))
     with tarfile.open(Path(__file__).with_name(f"v{FORMAT_VERSION}.tar.xz"), "w:xz") as archive:
-        archive.add(".", filter=lambda entry: entry.replace(uid=0, gid=0, uname="", gname=""))
+        archive.add(".", filter=lambda entry: entry.replace(uid=0, gid=0, uname="", gname="", deep=False))
 
 
 if __name__ == "__main__":
