@@ -44,13 +44,17 @@ def _expecting(path: PathLike, what: str) -> Iterator[None]:
         raise InputError(f"{path}: not {what}: a field has the wrong form ({error})") from None
 
 
+def _id_text(id_: object) -> str:
+    return str(int(id_) if isinstance(id_, float) and id_.is_integer() else id_)
+
+
 def _positions(path: PathLike, kind: str, known: Sequence[Any], wanted: list[Any]) -> list[int]:
-    """Where each wanted id stands among the known ones. ``7`` and ``"7"`` are the same id."""
-    by_text = {str(id_): index for index, id_ in enumerate(known)}
+    """Where each wanted id stands among the known ones. ``7``, ``7.0`` and ``"7"`` are the same id."""
+    by_text = {_id_text(id_): index for index, id_ in enumerate(known)}
     if len(by_text) < len(known):
-        repeated = [id_ for id_, count in Counter(map(str, known)).items() if count > 1]
+        repeated = [id_ for id_, count in Counter(map(_id_text, known)).items() if count > 1]
         raise InputError(f"{path}: repeats the {kind} {listing(repeated)}")
-    position = {id_: by_text.get(str(int(id_) if isinstance(id_, float) else id_), -1) for id_ in set(wanted)}
+    position = {id_: by_text.get(_id_text(id_), -1) for id_ in set(wanted)}
     if unknown := [id_ for id_, index in position.items() if index < 0]:
         raise InputError(f"{path}: has boxes with an unknown {kind}: {listing(natsorted(unknown, key=str))}")
     return list(map(position.__getitem__, wanted))
@@ -89,6 +93,8 @@ def _products(path: Path, content: dict[str, Any], used: set[str]) -> list[Produ
     for row in categories:
         if str(row["id"]) == "0" and "0" not in used and row["name"] in parents:
             continue
+        if row["name"] is None or not clean_name(row["name"]):
+            raise InputError(f"{path}: the category {row['id']} has no name")
         sku, size = row.get("sku", barcodes.get(row["id"])), row.get("size_mm")
         if size is not None and not 0 < float(size) < np.inf:
             raise InputError(f"{path}: the size_mm of {row['name']} must be above zero")
@@ -147,11 +153,11 @@ def read_results(path: PathLike, truth: Annotations) -> Boxes:
         if rows and "file_name" in rows[0] and "category_name" in rows[0]:
             photo_key, photos = "file_name", [photo.name for photo in truth.photos]
         else:
-            photo_key, photos = "image_id", [str(photo.id) for photo in truth.photos]
+            photo_key, photos = "image_id", [photo.id for photo in truth.photos]
         if photo_key == "file_name" and len(truth.products) > 1:
             label_key, products = "category_name", truth.names
         else:
-            label_key, products = "category_id", [str(product.id) for product in truth.products]
+            label_key, products = "category_id", [product.id for product in truth.products]
         one_class = photo_key == "file_name" and len(truth.products) == 1
         boxes = Boxes.of(
             _positions(path, photo_key, photos, [row[photo_key] for row in rows]),

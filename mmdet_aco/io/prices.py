@@ -9,7 +9,7 @@ from decimal import Decimal
 from .annotations import Product
 from .errors import InputError, listing
 from .files import PathLike
-from .tables import read_table
+from .tables import cell_key, read_table
 
 Rows = list[tuple[int, list[str]]]
 
@@ -17,12 +17,6 @@ _PRICE = re.compile(r"price|preis|prix|precio|prezzo|preço|prijs|cena|цена|
 _NOT_PRICE = re.compile(r"cost|purchas|wholesale|buy|supplier|einkauf|achat|进价|成本")
 _NUMBER = re.compile(r"[^\d(−-]*?(\d[\d.,' ’]*|[.,]\d+)(?:-|[^\d%-]*)")  # noqa: RUF001
 _NO_PRICE = {"", "-", "n/a", "na", "#n/a", "null", "none"}
-
-
-def _key(text: str) -> str:
-    """A name or barcode, whatever its case and spacing, and whether or not a spreadsheet ate a leading 0."""
-    words = " ".join(unicodedata.normalize("NFKC", text).casefold().split())
-    return words.lstrip("0") if words.isdigit() and len(words) >= 8 else words
 
 
 def _digits(cell: str) -> str | None:
@@ -52,11 +46,11 @@ def _decimal_mark(path: PathLike, numbers: list[tuple[int, str]]) -> str:
 
 def _price_column(path: PathLike, rows: Rows, first: int, key_column: int, wanted: str | None) -> int:
     """The column to bill. ``first`` is the first row that names a product; the header is above it."""
-    above = [[_key(cell) for cell in cells] for _, cells in rows[:first] if sum(map(bool, cells)) > 1]
+    above = [[cell_key(cell) for cell in cells] for _, cells in rows[:first] if sum(map(bool, cells)) > 1]
     if wanted:
         for header in above:
-            if _key(wanted) in header:
-                return header.index(_key(wanted))
+            if cell_key(wanted) in header:
+                return header.index(cell_key(wanted))
         if not wanted.isdigit() or not 0 < int(wanted) <= len(rows[first][1]):
             raise InputError(f"{path}: has no column {wanted!r}")
         return int(wanted) - 1
@@ -91,9 +85,12 @@ def read_prices(
     owners: dict[str, set[str]] = {}
     for product in products:
         for text in filter(None, (product.name, product.sku)):
-            owners.setdefault(_key(text), set()).add(product.name)
+            owners.setdefault(cell_key(text), set()).add(product.name)
     hits = [
-        (row, index) for row, (_, cells) in enumerate(rows) for index, cell in enumerate(cells) if _key(cell) in owners
+        (row, index)
+        for row, (_, cells) in enumerate(rows)
+        for index, cell in enumerate(cells)
+        if cell_key(cell) in owners
     ]
     if not hits:
         raise InputError(f"{path}: no cell holds the name or SKU of a product, such as {products[0].name!r}")
@@ -107,7 +104,7 @@ def read_prices(
         if width and any(cells[width:]):
             raise InputError(f"{path}, line {line}: more cells than columns; put prices that hold a comma in quotes")
         cell = cells[price_column] if price_column < len(cells) else ""
-        if _key(cell) in _NO_PRICE:
+        if cell_key(cell) in _NO_PRICE:
             continue
         if not (number := _digits(cell)):
             raise InputError(f"{path}, line {line}: {cell!r} is not a price")
@@ -119,7 +116,7 @@ def read_prices(
     for line, number, name in entries:
         if not re.fullmatch(rf"(\d*|\d{{1,3}}(\{group}\d{{2,3}})*\{group}\d{{3}})(\{mark}\d+)?", number):
             raise InputError(f"{path}, line {line}: {number} is not a price with the decimal mark {mark!r}")
-        price, matches = Decimal(number.replace(group, "").replace(mark, ".")), owners[_key(name)]
+        price, matches = Decimal(number.replace(group, "").replace(mark, ".")), owners[cell_key(name)]
         for owner in {name} & matches or matches:
             if prices.setdefault(owner, price) != price:
                 raise InputError(f"{path}, line {line}: gives {owner} a second price, {price} after {prices[owner]}")

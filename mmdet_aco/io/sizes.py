@@ -3,26 +3,28 @@
 import re
 from dataclasses import replace
 
-from .coco import clean_name
 from .errors import InputError
 from .exemplars import Catalogue
 from .files import PathLike
-from .tables import read_table
+from .tables import cell_key, read_table
+
+# No product is measured to a thousandth of a millimetre, so 1,200 would be a guess.
+_LENGTH = re.compile(r"(\d+(?:[.,]\d{1,2})?) ?(?:mm)?")
 
 
 def with_sizes(catalogue: Catalogue, path: PathLike) -> Catalogue:
     """The catalogue with the file's sizes. Rows above the first product are a title or a header."""
-    names, sizes = {name.casefold(): name for name in catalogue.names}, dict[str, float]()
+    names, sizes = {cell_key(name): name for name in catalogue.names}, dict[str, float]()
     for line, cells in read_table(path):
-        name, *rest = filter(None, cells)
-        # No product is measured to a thousandth of a millimetre, so 1,200 would be a guess.
-        number = re.fullmatch(r"(\d+(?:[.,]\d{1,2})?) ?(?:mm)?", rest[0]) if len(rest) == 1 else None
-        if clean_name(name).casefold() not in names:
-            if sizes or number:
-                raise InputError(f"{path}, line {line}: {name!r} is not in the catalogue")
-        elif not number or not (size := float(number[1].replace(",", "."))):
-            raise InputError(f"{path}, line {line}: expected a name and one length in millimetres")
-        elif sizes.setdefault(names[clean_name(name).casefold()], size) != size:
+        keys = list(map(cell_key, cells))
+        name = names[keys.pop(found[0])] if (found := [i for i, key in enumerate(keys) if key in names]) else None
+        lengths = [float(number[1].replace(",", ".")) for key in keys if (number := _LENGTH.fullmatch(key))]
+        if name is None:
+            if sizes or lengths:
+                raise InputError(f"{path}, line {line}: {', '.join(cells)!r} names no product of the catalogue")
+        elif len(lengths) != 1 or not lengths[0]:
+            raise InputError(f"{path}, line {line}: expected a name and one length in millimetres, such as 120.5")
+        elif sizes.setdefault(name, lengths[0]) != lengths[0]:
             raise InputError(f"{path}, line {line}: gives {name} a second size")
     if not sizes:
         raise InputError(f"{path}: names no product of the catalogue")

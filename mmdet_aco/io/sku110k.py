@@ -27,7 +27,7 @@ def read_sku110k(path: PathLike, photos: PathLike | None = None) -> Annotations:
     owners, corners = [], []
     for line, cells in read_table(file):
         numbers = _numbers(cells)
-        if numbers is None:
+        if numbers is None or not (cells[0] and cells[5]):
             if not listed and sum(cell.replace(".", "").isdigit() for cell in cells) < 2:
                 continue  # A title or a header.
             raise InputError(f"{file}, line {line}: expected {COLUMNS}")

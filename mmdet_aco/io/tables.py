@@ -2,6 +2,7 @@
 
 import csv
 import io
+import unicodedata
 from collections import Counter
 
 import webencodings
@@ -10,10 +11,16 @@ from .errors import InputError
 from .files import PathLike, read_bytes
 
 
+def cell_key(text: str) -> str:
+    """A name or barcode, whatever its case and spacing, and whether or not a spreadsheet ate a leading 0."""
+    words = " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+    return words.lstrip("0") if words.isdigit() and len(words) >= 8 else words
+
+
 def read_table(path: PathLike, encoding: str = "utf-8", remedy: str = "") -> list[tuple[int, list[str]]]:
     """The rows that hold anything, each with its line number and its cells trimmed.
 
-    A byte order mark overrides ``encoding``. The separator is the one that splits the most rows into one same number of cells.
+    A byte order mark overrides ``encoding``. The separator is the one that splits the most rows evenly.
     """
     try:
         text = webencodings.decode(read_bytes(path), encoding, errors="strict")[0]

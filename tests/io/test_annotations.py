@@ -36,6 +36,7 @@ def roboflow(file):
 
 
 VARIANTS = {
+    "whole ids with a point": lambda file: file["images"][0].update(id=1.0),
     "clean": lambda file: None,
     "ids from 0 with gaps": ids_from_zero,
     "categories reversed": lambda file: file["categories"].reverse(),
@@ -62,6 +63,8 @@ def test_coco_as_people_save_it(tmp_path, change, encoding):
         (lambda file: file["annotations"][0].update(bbox=[1, 2, 3]), "four numbers"),
         (lambda file: file["images"][1].update(id=1), "repeats the image id 1"),
         (lambda file: file["categories"][0].update(name="tea"), "repeats the product name tea"),
+        (lambda file: file["categories"][0].update(name=None), "has no name"),
+        (lambda file: file["annotations"][0].update(image_id=1.5), "unknown image id: 1.5"),
         (lambda file: file.update(format_version=2), "format version 2"),
     ],
 )

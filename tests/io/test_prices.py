@@ -92,11 +92,11 @@ def test_the_snack_shop_bills_the_price_and_not_the_cost():
 
 def test_sizes(shop, tmp_path):
     catalogue, file = read_catalogue(shop / "exemplars"), tmp_path / "sizes.csv"
-    file.write_text("Sizes\nname;mm\ncola large;230,5\n\nCola small;152 mm\n")
+    file.write_text("Sizes\nname;mm\ncola large;230,5\n\n152 mm;Cola  small;a note\n")
     assert {p.name: p.size_mm for p in with_sizes(catalogue, file).products if p.size_mm} == {
         "Cola large": 230.5,
         "Cola small": 152,
     }
     file.write_text("Cola huge,300\n")
-    with pytest.raises(InputError, match="not in the catalogue"):
+    with pytest.raises(InputError, match="names no product"):
         with_sizes(catalogue, file)

@@ -65,7 +65,8 @@ def record():
     camera = load_file(file := "model/camera.safetensors")
     save_file(camera | {"surface": resize(camera["surface"], (16, 12))}, file)
     checkpoint = torch.load(file := "run/training/iter_60.pth")
-    checkpoint["meta"]["cfg"] = checkpoint["message_hub"]["runtime_info"]["cfg"] = ""  # It names this folder.
+    checkpoint["meta"]["cfg"] = ""  # These three name this folder.
+    checkpoint["message_hub"]["runtime_info"].update(cfg="", last_ckpt="")
     torch.save(checkpoint, file)
     write_json("count.json", found("model"))
     with tarfile.open(Path(__file__).with_name(f"v{FORMAT_VERSION}.tar.xz"), "w:xz") as archive:
