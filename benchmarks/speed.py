@@ -20,14 +20,13 @@ from mmdet_aco.io.photos import list_photos
 
 def nms(folder):
     import supervision as sv
-    import torch
 
     for count in (10, 100, 1000, 10_000):
         rng = np.random.default_rng(count)
         # As from a dense detector: five jittered boxes around each product.
         corners = rng.uniform(0, 40 * count**0.5, (count // 5, 2)).repeat(5, 0) + rng.normal(0, 3, (count, 2))
         rows = np.c_[corners, corners + rng.uniform(30, 50, (count, 2)), rng.random(count)].astype(np.float32)
-        boxes, scores = torch.tensor(rows[:, :4]), torch.tensor(rows[:, 4])
+        boxes, scores = rows[:, :4], rows[:, 4]
 
         def ours(boxes=boxes, scores=scores):
             return mmdet_aco.ops.nms_inter(boxes, scores, 0.5)[1]

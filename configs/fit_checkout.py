@@ -30,6 +30,6 @@ train_cfg = dict(
         pack,
     ],
     source=dict(warmup=0.05, floor=0.1),
-    rounds=dict(count=3, lr=0.4, floor=0.03, real_share=0.375),
+    rounds=dict(count=3, lr=0.4, floor=0.03, real_share=0.375, trust_from=0.45),
 )
 val_cfg = test_cfg = None

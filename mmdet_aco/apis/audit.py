@@ -16,7 +16,7 @@ from ..io.photos import read_photo
 from ..recognition.drawing import AMBER, GREEN, RED, draw_boxes
 from ..recognition.gallery import Crops, Gallery
 from ..recognition.reader import ACCEPT, real_crops
-from ..recognition.shelf import row_gaps, shelf_rows
+from ..recognition.shelf import facings, row_gaps, shelf_rows
 from ..recognition.views import Camera, view_catalogue
 from ..synthesis.cutout import SEGMENTER, cut_out
 from ..synthesis.photometric import NEUTRAL
@@ -117,6 +117,7 @@ class Auditor:
         naming = self.gallery.name(
             Crops(real_crops(photo, boxes, self.encoder).features, np.full((len(boxes), 2), np.nan))
         )
+        self.gallery.set_usual(naming, 1)
         sure = self.gallery.known(naming) & self.gallery.clear(naming)
         return [
             self.catalogue.products[label].name if ok else None
@@ -127,6 +128,7 @@ class Auditor:
         if not isinstance(photo, np.ndarray):
             name, photo = name or Path(photo).name, read_photo(photo)
         found = self.finder(photo)
-        boxes = found.boxes[found.scores >= ACCEPT]
+        found = found[found.scores >= ACCEPT]
+        boxes = facings(photo, found.boxes, found.scores)
         rows = shelf_rows(boxes)
         return Audit(name or "", boxes, self._names(photo, boxes), rows, row_gaps(boxes, rows))

@@ -30,7 +30,7 @@ log = logging.getLogger(__name__)
 
 def _default_minutes(exemplars: int, continued: bool) -> float:
     """A larger catalogue takes longer to cut out, to describe and to learn."""
-    minutes = float(np.clip(exemplars / 5, 15, 50))
+    minutes = float(np.clip(exemplars / 4, 15, 55))
     return minutes / 5 if continued else minutes
 
 
@@ -68,8 +68,8 @@ def fit(
         start: A model to continue. Its networks take the place of ``backbone`` and ``encoder``.
         val: Labelled checkout photos, for the report alone.
         sizes: A CSV file of names and longest sides in millimetres.
-        minutes: The schedule grows with it, and is cut short to end within it. By default, one for every five
-            exemplars, from 15 to 50, and a fifth of that with ``start``.
+        minutes: The schedule grows with it, and is cut short to end within it. By default, one for every four
+            exemplars, from 15 to 55, and a fifth of that with ``start``.
         segmenter, backbone, encoder: Pretrained models, by Hugging Face name or folder. With None,
             cut-outs are coarse, the finder starts from nothing, and products are named by colour.
         options: Changes to ``configs/fit_checkout.py``, as ``--cfg-options`` gives them.

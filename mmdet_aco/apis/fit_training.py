@@ -82,8 +82,9 @@ class FinderTraining:
         config = load_config(config_path("fit_checkout.py"), work_dir=str(run / "training"))
         if start:
             hooks.append(StartFromHook(lambda model: load_state(model, start.arrays("detector"), start.path)))
-        # Labelling takes about a quarter of the time.
-        seconds = max(0.7 * (deadline - time.monotonic()), 15 * self.minutes)
+        # The rest goes to labelling, and to writing the model.
+        training_share = max(0.7, 0.88 - 0.007 * len(self.photos) / self.minutes)
+        seconds = max(training_share * (deadline - time.monotonic()), 15 * self.minutes)
         for layer in (self.backbone, self.plan.options(seconds, start is not None), self._data(run), *layers):
             config.merge_from_dict(layer)
 

@@ -27,7 +27,8 @@ class IdentityCheckHook(ConsistencyCheckHook):
     """Accepts a photo only if the detector, the density map and the gallery agree on its items.
 
     Each round refits the gallery from the catalogue's views and that round's crops, so no mistake is
-    inherited. Items that it names clearly are cut out and pasted into the next round's scenes.
+    inherited. Items that it names clearly are cut out and pasted into the next round's scenes, half
+    of which lie on the surface that the checkout photos show.
 
     Args:
         surface: The empty counter, at the size of the scenes.
@@ -120,4 +121,8 @@ class IdentityCheckHook(ConsistencyCheckHook):
                 for product, sprite in self._cut_out(labels[row]):
                     if len(extra.setdefault(product, [])) < _SPRITES_PER_PRODUCT:
                         extra[product].append(sprite)
-        runner.train_loop.source.studio.composer.extra = extra
+        composer = runner.train_loop.source.studio.composer
+        composer.extra = extra
+        # The given photos of the empty counter may be out of date, or lit otherwise.
+        given = [surface for surface in composer.backgrounds if surface is not self.surface]
+        composer.backgrounds = given + [self.surface] * len(given)

@@ -126,7 +126,8 @@ class IterativePseudoLabelLoop(IterBasedTrainLoop):
             ]
             real = PseudoLabelDataset(labels, rows, self.pseudo_pipeline)
         seed, used = self.runner.seed, (self._iter - stage.start) * self.batch_size
-        sampler = MixSampler((len(self.source), len(real)), stage.phase.real_share, (seed, stage.start), used)
+        share = stage.phase.share_of(len(real) / len(self.photos))
+        sampler = MixSampler((len(self.source), len(real)), share, (seed, stage.start), used)
         loader = self.loader_config | {"dataset": ConcatDataset([self.source, real]), "sampler": sampler}
         worker_seed = int(np.random.default_rng((seed, self._iter)).integers(2**30))
         return iter(Runner.build_dataloader(loader, seed=worker_seed))

@@ -22,6 +22,8 @@ class Phase:
         restart: Begin each stage from the initial weights, with a new optimiser and a curve of its own.
             Otherwise one curve spans all of the phase's stages.
         real_share: The pseudo-labelled share of each batch. None draws from both sets as from one.
+        trust_from: When a smaller share of the photos than this is accepted, many passed by chance, so
+            ``real_share`` shrinks with the square of their number.
         seconds: A limit on each stage's training. On a slow machine the curve is run through in fewer steps.
     """
 
@@ -34,7 +36,14 @@ class Phase:
     floor: float | None = None
     restart: bool = False
     real_share: float | None = None
+    trust_from: float = 0.0
     seconds: float | None = None
+
+    def share_of(self, accepted: float) -> float | None:
+        """``real_share``, given the share of the photos that was accepted."""
+        if self.real_share and accepted < self.trust_from:
+            return self.real_share * (accepted / self.trust_from) ** 2
+        return self.real_share
 
 
 @dataclass(frozen=True)

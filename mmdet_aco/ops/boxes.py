@@ -15,21 +15,20 @@ def diagonals(boxes: np.ndarray) -> np.ndarray:
 
 def intersections(a: Any, b: Any, xp: Any = np) -> Any:
     """The ``(len(a), len(b))`` areas that the boxes share."""
-    width = xp.minimum(a[:, None, 2], b[None, :, 2])
-    width -= xp.maximum(a[:, None, 0], b[None, :, 0])
-    height = xp.minimum(a[:, None, 3], b[None, :, 3])
-    height -= xp.maximum(a[:, None, 1], b[None, :, 1])
-    xp.clip(width, 0, None, out=width)
-    width *= xp.clip(height, 0, None, out=height)
-    return width
+    first, second = a.T[:, :, None], b.T[:, None]
+    start, sides = xp.maximum(first[:2], second[:2]), xp.minimum(first[2:], second[2:])
+    xp.maximum(sides, start, out=sides)
+    sides -= start
+    return sides[0] * sides[1]
 
 
 def overlaps(a: Any, b: Any, over: str = "union", xp: Any = np) -> Any:
     """Intersection over the ``union``, or over the ``smaller`` box. A box without area overlaps nothing."""
     shared = intersections(a, b, xp)
-    area_a, area_b = areas(a)[:, None], areas(b)[None, :]
-    whole = xp.minimum(area_a, area_b) if over == "smaller" else area_a + area_b - shared
-    shared /= xp.clip(whole, 1e-30, None, out=whole)
+    # The tiny term spares a box without area a division by zero, and is lost in any other's rounding.
+    area_b = areas(b) + 1e-30
+    area_a = (area_b if a is b else areas(a) + 1e-30)[:, None]
+    shared /= xp.minimum(area_a, area_b) if over == "smaller" else area_a + area_b - shared
     return shared
 
 

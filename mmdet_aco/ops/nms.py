@@ -6,36 +6,46 @@ import numpy as np
 
 from .boxes import overlaps
 
-_BLOCK = 128
+_LATER = np.triu(np.ones((128, 128), bool), 1)
 _DEVICE_BLOCK = 1024
 
 
-def suppress(boxes: Any, threshold: float, over: str, xp: Any = np, block: int = _BLOCK) -> Any:
-    """Which of ``boxes``, sorted best first, survive greedy suppression: a boolean mask.
+def _survivors(rows: Any, threshold: float, over: str, xp: Any, later: Any) -> Any:
+    beats = (overlaps(rows, rows, over, xp) > threshold) & later[: len(rows), : len(rows)]
+    # A suppressed box suppresses nothing. Each pass settles at least one more row.
+    alive = ~beats.any(0)
+    while ((settled := ~beats[alive].any(0)) != alive).any():
+        alive = settled
+    return alive
 
-    Works a block at a time, so memory is ``block * len(boxes)`` and not quadratic.
+
+def suppress(columns: Any, order: Any, threshold: float, over: str, xp: Any = np, later: Any = _LATER) -> Any:
+    """The indices in ``order``, which runs from best to worst, that survive greedy suppression.
+
+    Works a block at a time, so memory is not quadratic.
+
+    Args:
+        columns: ``(4, N)`` boxes. Stored coordinate by coordinate, they broadcast several times faster.
+        later: A block's strict upper triangle, as a mask.
     """
-    keep = xp.ones_like(boxes[:, 0], dtype=xp.bool if xp is not np else bool)
-    for start in range(0, len(boxes), block):
-        rows, alive = boxes[start : start + block], keep[start : start + block]
+
+    def boxes(indices: Any) -> Any:
+        return (columns.take(indices, 1) if xp is np else columns[:, indices]).T
+
+    kept = order[:0]
+    for start in range(0, len(order), len(later)):
+        block = order[start : start + len(later)]
         if start:
-            # Stored coordinate by coordinate, the survivors broadcast several times faster.
-            kept = xp.stack([column[keep[:start]] for column in boxes[:start].T]).T
-            alive &= ~(overlaps(rows, kept, over, xp) > threshold).any(1)
-        beats = xp.triu(overlaps(rows, rows, over, xp) > threshold, 1)
-        # A suppressed box suppresses nothing. Each pass settles at least one more row.
-        current, settled = alive, alive & ~beats[alive].any(0)
-        while (settled != current).any():
-            current, settled = settled, alive & ~beats[settled].any(0)
-        keep[start : start + block] = settled
-    return keep
+            block = block[~(overlaps(boxes(block), boxes(kept), over, xp) > threshold).any(1)]
+        block = block[_survivors(boxes(block), threshold, over, xp, later)]
+        kept = xp.concatenate([kept, block]) if start else block
+    return kept
 
 
 def nms_indices(boxes: np.ndarray, scores: np.ndarray, threshold: float, over: str) -> np.ndarray:
     """Indices of the surviving boxes, best first. Of equal scores, the earlier box wins."""
-    order = np.argsort(-scores, kind="stable")
-    ranked = boxes[order].astype(np.promote_types(boxes.dtype, np.float32), copy=False)
-    return order[suppress(ranked, threshold, over)]
+    columns = np.ascontiguousarray(boxes.T, np.promote_types(boxes.dtype, np.float32))
+    return suppress(columns, (-scores).argsort(kind="stable"), threshold, over)
 
 
 def nms_inter(
@@ -73,7 +83,8 @@ def nms_inter(
             keep = torch.from_numpy(nms_indices(exact.numpy(), ranks.numpy(), iou_threshold, "smaller"))
         else:
             order = ranks.argsort(descending=True, stable=True)
-            keep = order[suppress(exact[order], iou_threshold, "smaller", torch, _DEVICE_BLOCK)]
+            later = boxes.new_ones((_DEVICE_BLOCK, _DEVICE_BLOCK), dtype=torch.bool).triu(1)
+            keep = suppress(exact.T, order, iou_threshold, "smaller", torch, later)
     if score_threshold > 0:
         keep = keep[scores[keep] > score_threshold]
     if max_num > 0:

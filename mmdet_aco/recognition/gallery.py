@@ -24,6 +24,7 @@ _SIZE_WEIGHT, _SIZE_CAP = 0.025, 9.0
 _SHARED_SCALE = 0.17
 _REAL_DISCOUNT = 0.9
 _TIE = 0.05
+_BASKET_BONUS = 0.1
 
 
 @dataclass(frozen=True)
@@ -99,6 +100,7 @@ class Gallery:
 
     Attributes:
         outlines: Each exemplar's, in photo lengths. NaN where its scale is unknown.
+        usual: For each label, how well the best few real crops of that product score. 0 if it was hardly seen.
         limits: Scores from which a crop is ``product_like`` and ``known``, the margin from which it is
             ``clear``, the likeness from which two crops are of one product, and the spread of log sizes.
     """
@@ -109,6 +111,7 @@ class Gallery:
     prototypes: np.ndarray
     outlines: np.ndarray
     memory: np.ndarray
+    usual: np.ndarray
     limits: np.ndarray
 
     @property
@@ -120,10 +123,24 @@ class Gallery:
         return naming.scores[:, 0] >= self.limits[0]
 
     def known(self, naming: Naming) -> np.ndarray:
-        return naming.scores[:, 0] >= self.limits[1]
+        """Another flavour of a product scores well, but not as well as that product does."""
+        best, second = naming.scores.T[:2]
+        # Where the catalogue has look-alikes, there are likely to be more that it lacks.
+        share = np.where(second > 0.3 * best, 0.8, 0.65)
+        return best >= np.maximum(self.limits[1], share * self.usual[naming.labels[:, 0]])
 
     def clear(self, naming: Naming) -> np.ndarray:
         return naming.margin >= self.limits[2]
+
+    def choices_in_basket(self, naming: Naming) -> np.ndarray:
+        """``naming.labels`` for one basket. A doubtful item leans to a product that a clearer item shows.
+
+        Shoppers buy several of one thing, and some of those lie face down.
+        """
+        best, doubtful = naming.scores[:, 0], ~(self.known(naming) & self.clear(naming))
+        shown = (naming.labels[..., None] == naming.labels[:, 0]) & (best > best[:, None, None])
+        leaning = naming.scores + _BASKET_BONUS * (shown.any(2) & doubtful[:, None])
+        return np.take_along_axis(naming.labels, np.argsort(-leaning, axis=1, kind="stable"), 1)
 
     def alike(self, first: np.ndarray, second: np.ndarray) -> bool:
         """Whether two crops' features are close enough to be of one item."""
@@ -213,12 +230,20 @@ class Gallery:
         self.limits[0] = min(np.quantile(second, 0.1), np.median(best) / 2)
         self.limits[1] = max(np.quantile(second[distinct], 0.97), 0.6 * np.median(best))
         self.limits[2] = np.clip(np.median(second - third), 0.05, 0.15)
+        self.set_usual(naming, 3)
+
+    def set_usual(self, naming: Naming, rank: int) -> None:
+        """Take each product's ``rank``-th best score among these crops as usual for it."""
+        self.usual = np.zeros_like(self.usual)
+        for label in np.unique(naming.labels[:, 0]):
+            self.usual[label] = np.sort(np.r_[np.zeros(rank), naming.scores[naming.labels[:, 0] == label, 0]])[-rank]
 
     @classmethod
     def fit(cls, views: Views, crops: Crops | None = None) -> "Gallery":
         none = np.zeros((0, views.features.shape[1]), np.float32)
         limits = np.array([0.15, 0.35, 0.05, 0.6, 0.1], np.float32)
-        gallery = cls(views.label, none, none, none, np.full_like(views.outlines, np.nan), none, limits)
+        outlines, usual = np.full_like(views.outlines, np.nan), np.zeros(views.label.max() + 1, np.float32)
+        gallery = cls(views.label, none, none, none, outlines, none, usual, limits)
         scatter = views.scatter / (views.unit != TILL).sum()
         gallery._set_metric(views, scatter, 0.0)
         if crops is None or len(crops.features) < 2 * _NEIGHBOURS:

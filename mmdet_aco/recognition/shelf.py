@@ -1,10 +1,35 @@
-"""A shelf's layout from its products' boxes: rows, and gaps in them."""
+"""A shelf's layout from its products' boxes: facings, rows, and gaps in them."""
 
 from itertools import pairwise
 
 import numpy as np
 
-_GAP = 0.75
+from ..ops.boxes import areas, intersections
+from .features import crop
+
+_GAP = 0.6
+_COVERED, _BLANK = 0.6, 0.4
+
+
+def _print_contrast(photo: np.ndarray, box: np.ndarray) -> float:
+    margin = 0.2 * (box[2:] - box[:2])
+    return float(crop(photo, box + np.r_[margin, -margin])[::7, ::7].std((0, 1)).mean())
+
+
+def facings(photo: np.ndarray, boxes: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    """Those of the accepted boxes, best first, that are products of their own.
+
+    A weak box is dropped if it straddles better ones, or is blank beside them, as an empty slot or a pusher is.
+    """
+    if not len(boxes):
+        return boxes
+    contrast = np.array([_print_contrast(photo, box) for box in boxes])
+    weak, blank = scores < 0.95 * np.median(scores), contrast < _BLANK * np.median(contrast)
+    kept = ~(weak & blank)
+    for row in np.flatnonzero(weak & kept):
+        covered = intersections(boxes[[row]], boxes[:row][kept[:row]]).sum()
+        kept[row] = covered < _COVERED * areas(boxes[[row]])[0]
+    return boxes[kept]
 
 
 def shelf_rows(boxes: np.ndarray) -> list[list[int]]:

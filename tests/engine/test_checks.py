@@ -7,7 +7,7 @@ from mmengine.config import Config
 
 from mmdet_aco.engine.consistency import ConsistencyCheckHook
 from mmdet_aco.engine.round_report import summarise
-from mmdet_aco.engine.schedule import plan
+from mmdet_aco.engine.schedule import Phase, plan
 from mmdet_aco.io.pseudo_labels import PseudoLabel
 
 BOXES = np.array([[0.0, 0, 10, 10], [20, 0, 30, 10], [22, 2, 26, 6]])
@@ -45,6 +45,11 @@ def test_the_report_scores_counts_and_labels_against_the_truth():
     report = summarise([judged([0.99, 0.96, 0.5], [2.25])], truth, np.zeros(2, int))
     expected = {"accepted": 1, "items": 2, "count_gap": 0.25, "count_mae": 0.75, "label_accuracy": 0.5}
     assert report == expected | {"photos": 1, "rejected": {}}
+
+
+def test_few_accepted_photos_get_a_smaller_share_of_the_batch():
+    phase = Phase(real_share=0.4, trust_from=0.5)
+    assert [phase.share_of(accepted) for accepted in (0, 0.25, 0.5, 1)] == [0, 0.1, 0.4, 0.4]
 
 
 def test_the_rpc_configs_follow_the_papers_schedule():

@@ -44,7 +44,8 @@ def test_blocks_and_the_device_path_change_nothing(seed):
     boxes, scores = random_boxes(rng, 600, extent=400), np.sort(rng.random(600))[::-1]
     expected = reference(boxes.tolist(), scores, 0.5)
     assert nms_inter(boxes, scores, 0.5)[1].tolist() == expected
-    assert suppress(torch.tensor(boxes), 0.5, "smaller", torch, block=37).nonzero()[:, 0].tolist() == expected
+    later = torch.ones(37, 37, dtype=torch.bool).triu(1)
+    assert suppress(torch.tensor(boxes).T, torch.arange(600), 0.5, "smaller", torch, later).tolist() == expected
 
 
 def test_suppression_by_union_matches_torchvision():

@@ -13,7 +13,7 @@ from mmdet_aco.io.photos import list_photos, read_photo, resize, scaled, write_p
 from mmdet_aco.io.sizes import with_sizes
 from mmdet_aco.recognition.confusions import confusions
 from mmdet_aco.recognition.features import CROP
-from mmdet_aco.recognition.gallery import Crops, Gallery
+from mmdet_aco.recognition.gallery import Crops, Gallery, Naming
 from mmdet_aco.recognition.reader import real_crops
 from mmdet_aco.recognition.views import view_catalogue
 from mmdet_aco.synthesis.cutout import cut_out
@@ -84,6 +84,25 @@ def test_products_that_nobody_bought_are_still_named(shop, till_items, tmp_path)
     views = views_of(read_catalogue(shop / "exemplars"), shop, tmp_path)
     naming = Gallery.fit(views, Crops(crops.features[~unsold], crops.sides[~unsold])).name(crops)
     assert (naming.labels[unsold, 0] == labels[unsold]).mean() > 0.95
+
+
+def rated(*rows):
+    """A gallery whose product 0 usually scores 0.8, and a naming from each row's score by label."""
+    gallery = Gallery(*[None] * 6, usual=np.array([0.8, 0, 0]), limits=np.array([0.1, 0.4, 0.05]))
+    labels = np.argsort(-np.array(rows), axis=1)
+    return gallery, Naming(labels, np.take_along_axis(np.array(rows), labels, 1), labels)
+
+
+def test_another_flavour_is_unknown_although_it_beats_the_general_limit():
+    gallery, naming = rated([0.7, 0.3, 0], [0.55, 0.3, 0], [0.55, 0.1, 0], [0.3, 0.55, 0])
+    assert gallery.known(naming).tolist() == [True, False, True, True]
+
+
+def test_only_a_doubtful_item_leans_to_a_product_in_its_basket():
+    gallery, naming = rated([0.8, 0.1, 0], [0.3, 0.35, 0], [0.5, 0.58, 0], [0.1, 0, 0.35])
+    assert gallery.choices_in_basket(naming)[:, 0].tolist() == [0, 1, 1, 2]
+    gallery, naming = rated([0.8, 0.1, 0], [0.3, 0.35, 0])
+    assert gallery.choices_in_basket(naming)[:, 0].tolist() == [0, 0]
 
 
 def test_the_encoder_is_dinov2_as_published():

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mmdet_aco.recognition.shelf import row_gaps, shelf_rows
+from mmdet_aco.recognition.shelf import facings, row_gaps, shelf_rows
 
 
 def grid(missing=(), slope=0.0):
@@ -26,6 +26,15 @@ def test_rows_are_followed_on_a_slope_in_any_order(slope, seed):
 def test_gaps(missing, expected):
     boxes, _ = grid(missing)
     assert [(row, box.tolist()) for row, box in row_gaps(boxes, shelf_rows(boxes))] == expected
+
+
+def test_a_weak_box_is_no_facing_if_it_is_blank_or_straddles_two():
+    photo = np.random.default_rng(0).integers(256, size=(220, 400, 3), dtype=np.uint8)
+    photo[:60, :62] = 20
+    strong, _ = grid(missing=[(0, 1), (0, 2)])
+    blank, straddling, printed = [32, 0, 62, 60], [112, 0, 142, 60], [64, 0, 94, 60]
+    boxes, scores = np.r_[strong, [blank, straddling, printed]], np.r_[[0.9] * len(strong), [0.6] * 3]
+    assert facings(photo, boxes, scores).tolist() == [*strong.tolist(), printed]
 
 
 def test_an_empty_shelf():
