@@ -1,6 +1,7 @@
 """The torch networks behind a model folder."""
 
 import json
+import warnings
 from collections.abc import Mapping
 from typing import Any
 
@@ -39,7 +40,8 @@ def portable_config(config: Any) -> Any:
 def load_detector(folder: ModelFolder, bf16: bool = False) -> DPSNet:
     detector, head = (inert(part, folder.path / CARD) for part in (folder.card.detector, folder.card.counting_head))
     try:
-        with DefaultScope.overwrite_default_scope("mmdet"):
+        with DefaultScope.overwrite_default_scope("mmdet"), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "DeprecationWarning")  # mmdet warns of its own calls.
             model = DPSNet(detector, head, bf16=bf16)
     except (TypeError, KeyError, ValueError, AssertionError, AttributeError) as error:
         raise InputError(f"{folder.path / CARD}: describes no valid detector ({error})") from None
