@@ -63,11 +63,12 @@ def _result_files(folder, photos, products, items):
     return folder / "r.json", folder / "t.json"
 
 
+def run(*command):
+    return subprocess.run(command, capture_output=True, check=True)
+
+
 def evaluate(folder):
     files = _result_files(folder, 24_000, 200, 12)
-
-    def run(*command):
-        return subprocess.run(command, capture_output=True, check=True)
 
     parsing = best_time(lambda: [json.loads(file.read_bytes()) for file in files])
     for name in ("strict", "rpctool"):
@@ -75,7 +76,11 @@ def evaluate(folder):
         compare(f"evaluate, 24,000 baskets, {name}", ours, "json.load", parsing)
     ours = best_time(lambda: run(BIN / "mmdet-aco", "evaluate", *files, "--json"))
     compare("evaluate, 24,000 baskets, command", ours, "json.load", parsing)
-    # rpctool always computes mAP too.
+
+
+def rpctool(folder):
+    """It always computes mAP too, and takes ten minutes."""
+    files = _result_files(folder, 24_000, 200, 12)
     ours = best_time(lambda: run(BIN / "mmdet-aco", "evaluate", *files, "--protocol", "rpctool", "--map"), 1)
     script = "import sys, rpctool.evaluate_v1.evaluateByBbox as e; e.evaluateByJsp(*sys.argv[1:], method='m')"
     theirs = best_time(lambda: run(sys.executable, "-c", script, *files), 1)
@@ -154,4 +159,4 @@ def gallery(folder):
 
 
 if __name__ == "__main__":
-    run_named(nms, evaluate, average_precision, synthesis, gallery)
+    run_named(nms, evaluate, average_precision, synthesis, gallery, rpctool)

@@ -14,7 +14,7 @@ train_dataloader = dict(
         agnostic=True,
         # Phone photos come from any distance, so a small mask does not mean an unstable pose.
         min_pose=0,
-        recipe=dict(max_hidden=0.4, tidy=0.4, huddle=0.5, overhang=0.15, stretch=0.2, arms=0.2),
+        recipe=dict(max_hidden=0.4, overhang=0.15, stretch=0.2, arms=0.2),
         pipeline=[flip, pack],
     ),
 )

@@ -37,6 +37,9 @@ class Plan:
             "size": self.size,
             "scale": self.scale,
             "items": (0, self.most_items),
+            # Shoppers lay out a few items, and heap up many.
+            "tidy": float(np.interp(self.most_items, (10, 20), (0.4, 0.1))),
+            "huddle": float(np.interp(self.most_items, (10, 20), (0.5, 0.9))),
         }
         return {
             "train_dataloader": {
