@@ -126,7 +126,7 @@ class Gallery:
         """Another flavour of a product scores well, but not as well as that product does."""
         best, second = naming.scores.T[:2]
         # Where the catalogue has look-alikes, there are likely to be more that it lacks.
-        share = np.where(second > 0.3 * best, 0.8, 0.65)
+        share = np.where(second > 0.4 * best, 0.77, 0.6)
         return best >= np.maximum(self.limits[1], share * self.usual[naming.labels[:, 0]])
 
     def clear(self, naming: Naming) -> np.ndarray:
