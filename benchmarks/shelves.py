@@ -30,12 +30,13 @@ def report(name, model):
     print(f"{name}: AP {scores['mmAP']:.3f}, AP50 {scores['mAP50']:.3f}, AR {scores['AR']:.3f}", flush=True)
 
 
-def default(folder):
+def default(folder=None):
     if not (RUN / "model").exists():
         start = time.perf_counter()
         fit_shelves(ROOT / "train.json", ROOT / "unlabelled", RUN)
         print(f"fit-shelves: {(time.perf_counter() - start) / 60:.1f} min")
     report("default", RUN / "model")
+    return RUN / "model"
 
 
 def variant(name, photos, teacher, students):
@@ -46,11 +47,10 @@ def variant(name, photos, teacher, students):
         outcome = runs.on_every_photo(photos, teacher, students, 0.49, 0.47)
         write_detector(model, outcome.network, **outcome.card_fields)
     report(name, model)
-    return model
 
 
-def student(folder=None):
-    return variant("student", list_photos(ROOT / "unlabelled"), TEACHER, [STUDENT])
+def student(folder):
+    variant("student", list_photos(ROOT / "unlabelled"), TEACHER, [STUDENT])
 
 
 def teachers(folder):
@@ -64,7 +64,7 @@ def fewer_photos(folder):
 
 def nested(folder):
     finding.NESTED = 1.0
-    finder, false, hits = open_model(student()).finder, np.zeros((2, 2), int), np.zeros(2, int)
+    finder, false, hits = open_model(default()).finder, np.zeros((2, 2), int), np.zeros(2, int)
     for index, rows in enumerate(TRUTH.rows):
         found, true = finder(read_photo(TRUTH.path(index))), TRUTH.boxes.xyxy[rows]
         plain = found[found.scores >= 0.5]
@@ -79,7 +79,7 @@ def nested(folder):
 
 
 def audit(folder):
-    auditor, rng, close, found, painted, false = Auditor(student()), np.random.default_rng(0), 0, 0, 0, 0
+    auditor, rng, close, found, painted, false = Auditor(default()), np.random.default_rng(0), 0, 0, 0, 0
     for index, rows in enumerate(TRUTH.rows):
         photo, true = read_photo(TRUTH.path(index)), TRUTH.boxes.xyxy[rows]
         close += abs(len(auditor(photo).boxes) - len(true)) <= 0.05 * len(true)
@@ -111,7 +111,7 @@ def naming(folder):
     write_cutouts(
         replace(catalogue, exemplars=[v for v in catalogue.exemplars if v not in held_out]), RUNS / "audit/x.json"
     )
-    auditor, named, right, total = Auditor(student(), RUNS / "audit/x.json"), 0, 0, 0
+    auditor, named, right, total = Auditor(default(), RUNS / "audit/x.json"), 0, 0, 0
     for _ in range(4):
         photo, boxes, names = np.full((1000, 1400, 3), 35, np.uint8), [], []
         for bottom in (240, 490, 740, 990):

@@ -111,6 +111,7 @@ def fit(
             **_usual_quality(real),
         }
         loop, labels = training.run(run, deadline, [{"randomness.seed": seed}, options or {}], fields)
+        fields["count_gain"] = list(loop.history.values())[-1]["count_gain"]
         gallery, crops = training.check.gallery, training.check.crops
         if not gallery.calibrated:
             log.warning("Every basket will need review, since %s", UNTRAINED)

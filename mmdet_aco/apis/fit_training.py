@@ -88,13 +88,15 @@ class FinderTraining:
         for layer in (self.backbone, self.plan.options(seconds, start is not None), self._data(run), *layers):
             config.merge_from_dict(layer)
 
-        def stage_score(runner: Any) -> dict[str, Any]:
-            assert val is not None
-            finder = Finder(as_network(runner.model), card_for(runner.model, **fields))
+        def stage_record(runner: Any) -> dict[str, Any]:
+            gain = {"count_gain": self.check.count_gain}
+            if val is None:
+                return gain
+            finder = Finder(as_network(runner.model), card_for(runner.model, **fields, **gain))
             checked = validate_checkout(Reader(finder, self.check.gallery, self.encoder), val)
-            return {"cAcc": checked["right"] / checked["baskets"]}
+            return gain | {"cAcc": checked["right"] / checked["baskets"]}
 
-        runner = train_quietly(config, [*hooks, *([AfterStageHook(stage_score)] if val else [])])
+        runner = train_quietly(config, [*hooks, AfterStageHook(stage_record)])
         labels = list(PseudoLabelFile(run / "training/rounds/final.jsonl"))
         self.check.learn_from(labels)
         return runner.train_loop, labels

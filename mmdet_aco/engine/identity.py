@@ -8,6 +8,7 @@ from typing import Any
 import cv2
 import numpy as np
 
+from ..evaluation.thresholds import count_gain
 from ..io.photos import evenly, read_photo, resize, size_of, with_long_side
 from ..io.pseudo_labels import PseudoLabel
 from ..ops.boxes import overlaps
@@ -49,6 +50,7 @@ class IdentityCheckHook(ConsistencyCheckHook):
         self.trusted = trusted
         self.gallery = Gallery.fit(views)
         self.crops: Crops | None = None
+        self.count_gain = 1.0
         self._described: dict[Path, tuple[np.ndarray, np.ndarray]] = {}
 
     def _crops(self, label: PseudoLabel) -> Crops:
@@ -69,8 +71,12 @@ class IdentityCheckHook(ConsistencyCheckHook):
             self.crops = crops[np.array(evenly(range(len(crops.sides)), _MAX_CROPS))]
         self.gallery = Gallery.fit(self.views, self.crops)
 
+    def _unbiased(self, seen: PseudoLabel) -> PseudoLabel:
+        return replace(seen, counts=seen.counts * self.count_gain)
+
     def calibrate(self, sample: Sequence[PseudoLabel], tuning: Sequence[Any]) -> float:
-        reading = super().calibrate(sample, tuning)
+        self.count_gain = count_gain([seen.scores for seen in sample], [seen.counts.sum() for seen in sample])
+        reading = super().calibrate(list(map(self._unbiased, sample)), tuning)
         self.learn_from([ConsistencyCheckHook.judge(self, seen) for seen in sample])
         return reading
 
@@ -78,7 +84,7 @@ class IdentityCheckHook(ConsistencyCheckHook):
         if seen.path in self.trusted:
             boxes = self.trusted[seen.path] * max(seen.size)
             return replace(seen, boxes=boxes, scores=np.ones(len(boxes)), labels=np.zeros(len(boxes), np.int64))
-        label = super().judge(seen)
+        label = super().judge(self._unbiased(seen))
         if not len(label.boxes):
             return label
         naming = self.gallery.name(self._crops(label))

@@ -1,4 +1,4 @@
-"""Choosing a score threshold."""
+"""Choosing a score threshold, and the density map's gain."""
 
 from collections.abc import Sequence
 
@@ -26,6 +26,21 @@ def threshold_from_counts(scores: Sequence[np.ndarray], counts: Sequence[float])
     # A weak detector is steady only where it finds nothing.
     balance = (1 - abs(gaps.sum(0)) / max(1, sum(counts))).clip(0.01)
     return _centre_of_best(balance * (1 / (1 + 3 * worst_nearby)).mean(0))
+
+
+def count_gain(scores: Sequence[np.ndarray], counts: Sequence[float]) -> float:
+    """The factor that takes the bias out of the density map's counts. It needs no labels.
+
+    It is read from the third of the photos whose boxes part most clearly into sure and unlikely ones.
+    """
+    rows = []
+    for one, count in zip(scores, counts, strict=True):
+        ranked = np.append(np.sort(one)[::-1], GRID[0])
+        gaps = -np.diff(ranked) * (ranked[:-1] > 0.4)
+        if gaps.any() and count > 0.5:
+            rows.append((gaps.max(), (gaps.argmax() + 1) / count))
+    clearest = [ratio for _, ratio in sorted(rows, reverse=True)[: len(rows) // 3]]
+    return float(np.clip(np.median(clearest), 0.6, 1.4)) if len(clearest) >= 5 else 1.0
 
 
 def threshold_from_labels(

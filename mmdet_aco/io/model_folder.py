@@ -29,6 +29,7 @@ class ModelCard:
         long_side: Photos are resized to this before the detector sees them.
         threshold: The detector's raw score at which a box counts.
         detector, counting_head: mmdet configs.
+        count_gain: A factor on the counting head's total.
         item_range: For shelves, the sizes of box, in the detector's pixels, at which it works well.
         encoder: The gallery's DINOv2 config. A gallery without one names by colour and size.
         sharpness, brightness: Those of a usual photo from the till, where they are known.
@@ -47,6 +48,7 @@ class ModelCard:
     sharpness: float | None = None
     brightness: float | None = None
     runtime: str = "torch"
+    count_gain: float = 1.0
 
 
 class ModelFolder:

@@ -120,7 +120,8 @@ class Finder:
         if shelves:
             found = found[nms_indices(found.boxes, found.scores, NESTED, "smaller")]
         boxes = found.boxes * np.tile(np.divide(size_of(photo), size_of(image)), 2)
-        return replace(found, boxes=boxes, scores=np.interp(found.scores, (0, self.card.threshold, 1), (0, 0.5, 1)))
+        scores = np.interp(found.scores, (0, self.card.threshold, 1), (0, 0.5, 1))
+        return replace(found, boxes=boxes, scores=scores, count=found.count and found.count * self.card.count_gain)
 
     def _at_best_scale(self, photo: np.ndarray, scale: float, item_range: list[float]) -> Found:
         """Shelf photos are taken from any distance: measure the products, and look again at their size."""

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from mmdet_aco import evaluate
 from mmdet_aco.evaluation.scoring import score_levels
-from mmdet_aco.evaluation.thresholds import threshold_from_counts
+from mmdet_aco.evaluation.thresholds import count_gain, threshold_from_counts
 from mmdet_aco.io.annotations import Boxes
 
 BOX = [10, 10, 20, 20]
@@ -125,3 +125,9 @@ def test_200_perfect_boxes_score_one_and_a_low_cap_says_so(tmp_path, photo):
 
 def test_the_count_finds_the_gap_in_the_scores():
     assert 0.25 < threshold_from_counts([np.array([0.6, 0.5, 0.2]), np.array([0.55, 0.15])], [2.1, 0.8]) < 0.45
+
+
+def test_the_count_gain_is_read_from_the_clearest_photos():
+    clear, murky = np.array([0.9, 0.85, 0.8, 0.1]), np.array([0.7, 0.55, 0.45, 0.3, 0.2])
+    assert count_gain([clear] * 6 + [murky] * 12, [3.75] * 6 + [5] * 12) == pytest.approx(0.8)
+    assert count_gain([clear, np.zeros(0)], [3.75, 0]) == count_gain([], []) == 1
