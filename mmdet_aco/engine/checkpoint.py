@@ -66,6 +66,9 @@ class StageCheckpointHook(CheckpointHook):
         if "format_version" in meta:
             check_version(runner.cfg.get("load_from") or runner.work_dir, meta["format_version"])
             self._trained_on = meta.get("dataset_meta", {}).get("classes")
+        for group in checkpoint.get("optimizer", {}).get("param_groups", ()):
+            if group.get("fused"):  # The run may be resumed on a torch that cannot fuse.
+                group["fused"] = runner.cfg.optim_wrapper.optimizer.get("fused")
 
     def before_test(self, runner: Any) -> None:
         trained_on, scored = (

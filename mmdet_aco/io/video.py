@@ -39,7 +39,7 @@ def open_capture(source: str) -> cv2.VideoCapture:
     """A capture that turns a phone's video upright. Check ``isOpened`` on it."""
     # FFmpeg and OpenCV print the whole URL when they fail.
     os.environ["OPENCV_FFMPEG_LOGLEVEL"] = "-8"
-    cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
+    getattr(cv2.utils, "logging", cv2).setLogLevel(0)  # conda-forge's OpenCV 4.10 has it at the top level.
     if source.isdigit():
         return cv2.VideoCapture(int(source))
     timeouts = [cv2.CAP_PROP_OPEN_TIMEOUT_MSEC, _TIMEOUT_MS, cv2.CAP_PROP_READ_TIMEOUT_MSEC, _TIMEOUT_MS]
