@@ -147,20 +147,21 @@ def _stock_prediction(plain, photos):
     return min(best_time(lambda size=size: peer(str(photos), batch_size=size), 1) for size in (1, 8)), count
 
 
-def _our_prediction(model, photos):
+def _our_prediction(model, onnx, photos):
     from mmdet_aco.apis.models import open_model
     from mmdet_aco.datasets.unlabelled import PhotoDataset
     from mmdet_aco.engine.labelling import Labeller
     from mmdet_aco.io.model_folder import ModelFolder
     from mmdet_aco.models.networks import load_detector
 
-    reader, paths = open_model(model), list_photos(photos)
+    reader, exported, paths = open_model(model), open_model(onnx), list_photos(photos)
     network = load_detector(ModelFolder(model), bf16=True)
     steps = [{"type": "LoadPhoto", "long_side": reader.card.long_side}, {"type": "mmdet.PackDetInputs"}]
     dataset = PhotoDataset(paths, [step | {"_scope_": "mmdet"} for step in steps])
     works = {
         "finding": lambda: sum((reader.finder(reader.load(path)[0]).scores >= 0.5).sum() for path in paths),
         "checkout": lambda: [reader.read(reader.load(path)[0]) for path in paths],
+        "checkout, ONNX": lambda: [exported.read(exported.load(path)[0]) for path in paths],
         "labelling": lambda: list(Labeller(steps).predict(network, dataset)),
     }
     return {name: best_time(work, 2) for name, work in works.items()}, works["finding"]()
@@ -173,12 +174,13 @@ def prediction(folder):
 
     model = demo("runs/demo")[0].model
     export(model, folder / "plain", "mmdet")
+    export(model, folder / "onnx")
     for scale, count in ((1, 100), (10, 16)):
         photos = folder / str(scale)
         for path in list_photos("runs/demo/shop/val")[:count]:
             write_photo(photos / path.name, cv2.resize(read_photo(path), None, fx=scale, fy=scale))
         theirs, their_boxes = apart(_stock_prediction, folder / "plain", photos)
-        times, our_boxes = apart(_our_prediction, model, photos)
+        times, our_boxes = apart(_our_prediction, model, folder / "onnx", photos)
         print(f"{count} photos of {384 * scale} px: {our_boxes} boxes, and DetInferencer {their_boxes}")
         for name, ours in times.items():
             compare(f"  {name}", ours / count, "DetInferencer", theirs / count)

@@ -17,6 +17,7 @@ SETTLE_SECONDS = 0.3
 _READINGS = 2
 _MOTION = 0.003
 _HAND_AREA = 0.01
+_LINGER_SECONDS = 1.5
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,7 @@ class LiveCounter:
         self._fullest: Event | None = None
         self._removals = 0
         self._obstructed: Event | None = None
+        self._lingered = False
 
     @property
     def has_basket(self) -> bool:
@@ -72,19 +74,21 @@ class LiveCounter:
         elif self._readings < _READINGS and time - self._since >= SETTLE_SECONDS * (self._readings + 1):
             self._readings += 1
             yield from self._read(time, frame, small)
+        elif self._obstructed and time - self._since > _LINGER_SECONDS:
+            self._lingered = True
 
     def _read(self, time: float, frame: np.ndarray, small: np.ndarray) -> Iterator[Event]:
         basket = self.reader.read(frame, self._open.basket.items if self._open else None)
         reached_over = self._reached_over(small, basket, frame)
         if not basket.items:
             # A dark or covered counter is not an empty one.
-            if not self.reader.photo_faults(frame) and not (reached_over and self._open):
+            if not self.reader.photo_faults(frame, empty=True) and not (reached_over and self._open):
                 self._empty = small
                 yield from self.close()
         elif reached_over:
             self._obstructed = Event(0, time, basket, frame)
         else:
-            self._obstructed = None
+            self._obstructed, self._lingered = None, False
             yield from self._update(Event(self._number, time, basket, frame))
 
     def _update(self, event: Event) -> Iterator[Event]:
@@ -111,10 +115,12 @@ class LiveCounter:
             last, reasons = self._fullest, [*reasons, TAKEN_BACK]
         if seen := self._obstructed:
             # A hand that clears the counter is harmless. One that brought an item never seen without it is not.
-            sure = Counter(item.product.name for item in seen.basket.items if not item.doubt)
+            # Nor is a doubtful thing that stayed for long, which may be an item lying over the edge.
+            sure = Counter(item.product.name for item in seen.basket.items if self._lingered or not item.doubt)
             if sure - (_counts(last.basket) if last else Counter()):
                 self._number += last is None
                 last, reasons = replace(seen, number=self._number), [*reasons, HAND]
         self._open = self._fullest = self._obstructed = None
+        self._lingered = False
         if last:
             yield replace(last, basket=Basket(last.basket.items, [*last.basket.reasons, *reasons]), closed=True)

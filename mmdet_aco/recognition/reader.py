@@ -134,10 +134,12 @@ class Reader:
             ]
         return items
 
-    def photo_faults(self, photo: np.ndarray) -> list[str]:
+    def photo_faults(self, photo: np.ndarray, empty: bool) -> list[str]:
         if brightness(photo) < 0.45 * (self.card.brightness or 70):
             return [DARK]
-        return [BLURRED] if self.card.sharpness and sharpness(photo) < 0.6 * self.card.sharpness else []
+        # A bare counter has softer edges than print has, though not as soft as products blurred out of sight.
+        least = 0.3 if empty else 0.6
+        return [BLURRED] if self.card.sharpness and sharpness(photo) < least * self.card.sharpness else []
 
     def read(self, photo: np.ndarray, earlier: list[Item] | None = None) -> Basket:
         """Read a BGR photo. ``earlier`` may hold the items of the last reading from the same camera."""
@@ -147,6 +149,6 @@ class Reader:
             miscounted = bool(((found.scores >= _DOUBTFUL) & (found.scores < 1 - _DOUBTFUL)).any())
         else:
             miscounted = abs(found.count - len(items)) > 0.4
-        reasons = [*self.photo_faults(photo), *[COUNT] * miscounted, *(item.doubt for item in items)]
+        reasons = [*self.photo_faults(photo, not items), *[COUNT] * miscounted, *(item.doubt for item in items)]
         reasons += [UNTRAINED] if self.gallery and not self.gallery.calibrated else []
         return Basket(items, list(dict.fromkeys(filter(None, reasons))))

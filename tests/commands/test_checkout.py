@@ -57,8 +57,9 @@ def test_a_product_without_a_price_has_no_total(fitted, clean, tmp_path):
 
 
 def test_an_empty_counter_is_an_empty_basket(till):
-    receipt = till(ToyShop(0).photo([]))
-    assert (receipt.counts, receipt.total, receipt.reasons) == ({}, 0, [])
+    for light in range(8):
+        receipt = till(ToyShop(0).photo([], np.random.default_rng(light)))
+        assert (receipt.counts, receipt.total, receipt.reasons) == ({}, 0, [])
 
 
 def test_another_resolution_gives_the_same_basket_in_its_own_pixels(till, shop, tmp_path):

@@ -17,9 +17,10 @@ from mmdet_aco.apis.checkout import LOST
 from mmdet_aco.io.camera import newest_frames
 from mmdet_aco.io.photos import encode_photo, list_photos, read_photo
 from mmdet_aco.io.video import read_video
+from mmdet_aco.ops.boxes import overlaps
 from mmdet_aco.recognition import live
 from mmdet_aco.recognition.quality import sharpness
-from mmdet_aco.synthesis.toy_shop import RANGE, ToyShop
+from mmdet_aco.synthesis.toy_shop import RANGE, SIZE, Placed, ToyShop
 
 RNG = np.random.default_rng(0)
 
@@ -74,6 +75,18 @@ def test_a_resting_hand_or_a_dark_spell_does_not_change_a_basket(till, growing):
     assert closed(till, start, hand, still(photos[2] // 9, 1, RNG), still(photos[2], 1, RNG)) == [
         (counts(items[:2]), [])
     ]
+
+
+def test_an_item_left_over_the_edge_is_never_let_go_unflagged(till, growing):
+    items, photos = growing
+    toy, (width, height) = ToyShop(0), SIZE
+    corners = np.array([(x, y) for x in (0, width - 45) for y in range(0, height - 90, 10)])
+    spots = np.c_[corners, corners + np.array([45, 90])].astype(float)
+    box = spots[overlaps(spots, items[0].box[None]).argmin()]
+    edge = scene(toy, [items[0], Placed(4, cv2.resize(toy.designs[4], (70, 90))[:, :45].copy(), box)])
+    shots = [(photos[0], 1), (photos[1], 1), (edge, 2), (photos[0], 1)]
+    ((billed, reasons),) = closed(till, *(still(photo, seconds, RNG) for photo, seconds in shots))
+    assert reasons or sum(billed.values()) == 2
 
 
 def test_a_camera_lost_in_mid_basket_is_a_reason_for_review(till, growing):
