@@ -150,6 +150,8 @@ def read_results(path: PathLike, truth: Annotations) -> Boxes:
     with _expecting(path, "a COCO result file"):
         if not isinstance(rows, list):
             raise InputError(f"{path}: not a COCO result file, which is a list of scored boxes")
+        photos: Sequence[Any]
+        products: Sequence[Any]
         if rows and "file_name" in rows[0] and "category_name" in rows[0]:
             photo_key, photos = "file_name", [photo.name for photo in truth.photos]
         else:
