@@ -17,7 +17,8 @@ SETTLE_SECONDS = 0.3
 _READINGS = 2
 _MOTION = 0.003
 _HAND_AREA = 0.01
-_LINGER_SECONDS = 1.5
+_LINGER_SECONDS, _COVERED_SECONDS = 1.5, 4.0
+_EMPTIES = 8
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,9 @@ class LiveCounter:
     def __init__(self, reader: Reader) -> None:
         self.reader = reader
         self._still: np.ndarray | None = None
-        self._empty: np.ndarray | None = None
+        # Thumbnails of the counter with no item, latest last. Some may show a hand, so several are kept.
+        self._empties: list[np.ndarray] = []
+        self._covered = False
         self._since, self._readings, self._number = 0.0, 0, 0
         self._open: Event | None = None
         self._fullest: Event | None = None
@@ -51,11 +54,10 @@ class LiveCounter:
     def has_basket(self) -> bool:
         return self._open is not None
 
-    def _reached_over(self, small: np.ndarray, basket: Basket, frame: np.ndarray) -> bool:
+    @staticmethod
+    def _reached_over(empty: np.ndarray, small: np.ndarray, basket: Basket, frame: np.ndarray) -> bool:
         """Whether something that is no item comes in from the edge, where the empty counter had nothing."""
-        if self._empty is None or self._empty.shape != small.shape:
-            return False
-        foreign = changed(self._empty, small).astype(np.uint8)
+        foreign = changed(empty, small).astype(np.uint8)
         for item in basket.items:
             box = item.box * small.shape[1] / frame.shape[1]
             # The margin takes in the item's shadow.
@@ -70,20 +72,28 @@ class LiveCounter:
         """Take the next frame. Most cost one thumbnail."""
         small = thumbnail(frame)
         if self._still is None or self._still.shape != small.shape or changed(self._still, small).mean() > _MOTION:
-            self._still, self._since, self._readings = small, time, 0
+            self._still, self._since, self._readings, self._covered = small, time, 0, False
         elif self._readings < _READINGS and time - self._since >= SETTLE_SECONDS * (self._readings + 1):
             self._readings += 1
             yield from self._read(time, frame, small)
+        elif self._covered and time - self._since > _COVERED_SECONDS:
+            # No hand keeps so still. The camera has moved, or something has been left on the counter.
+            self._empties, self._covered = [*self._empties, small][-_EMPTIES:], False
+            yield from self.close(HAND)
         elif self._obstructed and time - self._since > _LINGER_SECONDS:
             self._lingered = True
 
     def _read(self, time: float, frame: np.ndarray, small: np.ndarray) -> Iterator[Event]:
         basket = self.reader.read(frame, self._open.basket.items if self._open else None)
-        reached_over = self._reached_over(small, basket, frame)
+        empties = [empty for empty in self._empties if empty.shape == small.shape]
+        unlike = [empty for empty in empties if self._reached_over(empty, small, basket, frame)]
+        reached_over = 0 < len(unlike) == len(empties)
         if not basket.items:
             # A dark or covered counter is not an empty one.
-            if not self.reader.photo_faults(frame, empty=True) and not (reached_over and self._open):
-                self._empty = small
+            visible = not self.reader.photo_faults(frame, empty=True)
+            self._covered = visible and reached_over and self.has_basket
+            if visible and not self._covered:
+                self._empties = [*unlike, small][-_EMPTIES:]
                 yield from self.close()
         elif reached_over:
             self._obstructed = Event(0, time, basket, frame)

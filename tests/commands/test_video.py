@@ -77,6 +77,14 @@ def test_a_resting_hand_or_a_dark_spell_does_not_change_a_basket(till, growing):
     ]
 
 
+def test_a_hand_on_the_bare_counter_does_not_become_its_usual_look(till, growing):
+    items, photos = growing
+    shadowed = photos[0].copy()
+    shadowed[:, :60] = shadowed[:, :60] * 0.7
+    shots = [photos[0], shadowed, photos[2], photos[0], photos[3], photos[0]]
+    assert closed(till, *(still(shot, 1, RNG) for shot in shots)) == [(counts(items[:n]), []) for n in (2, 3)]
+
+
 def test_an_item_left_over_the_edge_is_never_let_go_unflagged(till, growing):
     items, photos = growing
     toy, (width, height) = ToyShop(0), SIZE
