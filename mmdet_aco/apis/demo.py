@@ -12,7 +12,7 @@ from .checkout import Till
 from .fit import fit
 from .fit_result import FitResult
 
-MINUTES = 3.5
+MINUTES = 4.2
 
 
 def demo(out: PathLike, seed: int = 0, minutes: float = MINUTES) -> tuple[FitResult, list[Receipt]]:
