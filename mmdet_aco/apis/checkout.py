@@ -68,11 +68,13 @@ class Till:
             raise InputError(f"{name}: the region {list(self.region)} is outside its {width}x{height} frame, or tiny")
         return picture[top:bottom, left:right]
 
-    def _receipt(self, name: str, basket: Basket, counter: np.ndarray, final: bool = True) -> Receipt:
+    def _receipt(
+        self, name: str, basket: Basket, counter: np.ndarray, final: bool = True, factors: np.ndarray | int = 1
+    ) -> Receipt:
         if final and self.flagged and basket.reasons:
             self.flagged.add(counter, [item.box for item in basket.items], [item.product.name for item in basket.items])
         corner = np.tile(self.region[:2], 2) if self.region else 0
-        items = [replace(item, box=item.box + corner) for item in basket.items]
+        items = [replace(item, box=item.box * factors + corner) for item in basket.items]
         return Receipt(name, Basket(items, basket.reasons), self.prices)
 
     def __call__(self, photo: PathLike | np.ndarray, name: str | None = None) -> Receipt:
@@ -81,9 +83,7 @@ class Till:
             name = name or Path(photo).name
             if not (self.region or self.flagged):
                 pixels, factors = self.reader.load(photo)
-                basket = self.reader.read(pixels)
-                items = [replace(item, box=item.box * factors) for item in basket.items]
-                return Receipt(name, Basket(items, basket.reasons), self.prices)
+                return self._receipt(name, self.reader.read(pixels), pixels, factors=factors)
             photo = read_photo(photo)
         elif photo.ndim != 3 or photo.shape[2] != 3 or photo.dtype != np.uint8 or not photo.size:
             raise InputError(f"a photo must be (H, W, 3) uint8 in BGR order, not {photo.shape} {photo.dtype}")

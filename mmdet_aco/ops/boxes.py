@@ -9,10 +9,6 @@ def areas(boxes: Any) -> Any:
     return (boxes[:, 2] - boxes[:, 0]) * (boxes[:, 3] - boxes[:, 1])
 
 
-def diagonals(boxes: np.ndarray) -> np.ndarray:
-    return np.hypot(boxes[:, 2] - boxes[:, 0], boxes[:, 3] - boxes[:, 1])
-
-
 def intersections(a: Any, b: Any, xp: Any = np) -> Any:
     """The ``(len(a), len(b))`` areas that the boxes share."""
     first, second = a.T[:, :, None], b.T[:, None]

@@ -40,7 +40,9 @@ def test_an_installed_config_can_be_inherited(tmp_path):
     assert Config.fromfile(tmp_path / "mine.py").model.type == "DPSNet"
 
 
-@pytest.mark.parametrize("first", ["import mmdet, mmdet_aco", "import mmdet_aco.evaluation.metrics"])
+@pytest.mark.parametrize(
+    "first", ["import mmdet_aco", "import mmdet, mmdet_aco", "import mmdet_aco.evaluation.metrics"]
+)
 def test_any_order_of_imports_registers_everything(first):
     check = "from mmdet.registry import *; assert 'DPSNet' in MODELS and 'RPCMetric' in METRICS.module_dict"
     done = run(sys.executable, "-c", f"{first}; {check}; assert 'IterativePseudoLabelLoop' in LOOPS.module_dict")
