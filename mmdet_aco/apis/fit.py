@@ -107,6 +107,7 @@ def fit(
         fields = {
             "kind": "checkout",
             "products": products,
+            "has_gallery": True,
             "long_side": max(training.plan.size),
             **_usual_quality(real),
         }
@@ -118,7 +119,7 @@ def fit(
 
         # The model appears last, since it marks the run as finished.
         with whole(run / "model") as model:
-            write_detector(model, loop.model, **fields, has_gallery=True, encoder=shape)
+            write_detector(model, loop.model, **fields, encoder=shape)
             for name, part in {"gallery": gallery, "views": views, "camera": camera, "crops": crops}.items():
                 if part is not None:
                     write_arrays(model, name, vars(part))

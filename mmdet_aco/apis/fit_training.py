@@ -8,7 +8,7 @@ import numpy as np
 
 from .. import config_path
 from ..engine.identity import IdentityCheckHook
-from ..engine.progress import AfterStageHook, StartFromHook
+from ..engine.progress import AfterStageHook, BeforeRoundHook, StartFromHook
 from ..io.files import CACHE
 from ..io.photos import resize
 from ..io.pseudo_labels import PseudoLabel, PseudoLabelFile
@@ -20,7 +20,7 @@ from ..recognition.views import Views
 from ..synthesis.survey import Survey
 from .cutout import write_cutouts
 from .fit_inputs import FitInputs
-from .fit_plan import plan_fit
+from .fit_plan import SCALE, in_pixels, plan_fit
 from .fit_views import sizes_at_the_till
 from .models import backbone_options, card_for
 from .training import load_config, train_quietly
@@ -68,6 +68,11 @@ class FinderTraining:
             "train_cfg.unlabelled.photos": real + list(map(str, self.trusted)) * repeats,
         }
 
+    def _true_sizes(self, runner: Any) -> None:
+        """Where few items lie alone, the catalogue's scale only shows once the finder has parted the heaps."""
+        if (sizes := self.check.gallery.exemplar_sizes(self.check.views)) is not None:
+            runner.train_loop.source.studio.rescale(in_pixels(sizes, max(self.plan.size)), SCALE)
+
     def run(
         self, run: Path, deadline: float, layers: list[dict[str, Any]], fields: dict[str, Any]
     ) -> tuple[Any, list[PseudoLabel]]:
@@ -78,14 +83,15 @@ class FinderTraining:
             fields: Those of the model's card, for scoring each stage.
         """
         start, val = self.given.start, self.given.val
-        hooks: list[Any] = [self.check]
+        hooks: list[Any] = [self.check, *[BeforeRoundHook(self._true_sizes)] * (not self.plan.sized)]
         config = load_config(config_path("fit_checkout.py"), work_dir=str(run / "training"))
         if start:
             hooks.append(StartFromHook(lambda model: load_state(model, start.arrays("detector"), start.path)))
         # The rest goes to labelling, and to writing the model.
         training_share = max(0.7, 0.88 - 0.007 * len(self.photos) / self.minutes)
         seconds = max(training_share * (deadline - time.monotonic()), 15 * self.minutes)
-        for layer in (self.backbone, self.plan.options(seconds, start is not None), self._data(run), *layers):
+        planned = self.plan.options(seconds, len(self.photos) + len(self.trusted), start is not None)
+        for layer in (self.backbone, planned, self._data(run), *layers):
             config.merge_from_dict(layer)
 
         def stage_record(runner: Any) -> dict[str, Any]:

@@ -39,21 +39,16 @@ def catalogue_views(
 ) -> Views:
     """The catalogue's views, from the cache if a run that was cut short got this far."""
     if not (file := cache / f"views-{catalogue.fingerprint(encoder is None)}.safetensors").exists():
-        turns = int(np.clip(_VIEWS_PER_MINUTE * minutes / len(catalogue.exemplars), 4, 24))
+        turns = int(np.clip(_VIEWS_PER_MINUTE * minutes / len(catalogue.exemplars), 4, 18))
         with whole(file) as scratch:
             scratch.write_bytes(save(vars(view_catalogue(catalogue, encoder, camera, turns))))
     return Views(**load_file(file))
 
 
 def sizes_at_the_till(views: Views, shop: Survey, encoder: Encoder | None) -> np.ndarray | None:
-    """The root of each exemplar's area in photo lengths, by naming the items that lie alone.
-
-    None if the exemplars turn out to share no scale.
-    """
+    """``Gallery.exemplar_sizes`` before any training, from the items that lie alone."""
     parts = [real_crops(read_photo(path), boxes * max(shop.size), encoder) for path, boxes in shop.lone_items.items()]
-    outlines = Gallery.fit(views, Crops.join(parts) if parts else None).outlines[views.unit != TILL]
-    # A product fills about nine tenths of its tightest box.
-    return np.sqrt(0.9 * np.exp(outlines.sum(2).min(1))) if np.isfinite(outlines).all() else None
+    return Gallery.fit(views, Crops.join(parts) if parts else None).exemplar_sizes(views)
 
 
 def with_corrections(

@@ -26,6 +26,7 @@ def backbone_options(name: str | None) -> dict[str, Any]:
             "base_channels": 16,
             "stem_channels": 16,
             "frozen_stages": -1,
+            "norm_eval": False,
             "init_cfg": None,
         },
         "model.detector.neck.in_channels": [16, 32, 64, 128],

@@ -84,6 +84,8 @@ def train(config: Config, resume: bool | str = False, hooks: Sequence[Hook] = ()
 def train_quietly(config: Config, hooks: Sequence[Hook], title: str = "Training") -> Runner:
     """Train or resume behind a progress bar."""
     config.merge_from_dict({"log_level": "ERROR", "default_hooks.checkpoint.interval": 200})
+    # mmengine would lay the config out with yapf for every checkpoint, which takes seconds with a list of photos.
+    config = Config(config.to_dict(), filename=config.filename, format_python_code=False)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="mmdet|mmengine|mmcv|torch")
         return train(config, resume=True, hooks=[*hooks, ProgressHook(title)])

@@ -12,6 +12,7 @@ from ..evaluation.thresholds import count_gain
 from ..io.photos import evenly, read_photo, resize, size_of, with_long_side
 from ..io.pseudo_labels import PseudoLabel
 from ..ops.boxes import overlaps
+from ..ops.nms import part_discounts
 from ..recognition.features import Encoder, crop, describe
 from ..recognition.gallery import Crops, Gallery, log_sides
 from ..recognition.splits import split_item
@@ -71,11 +72,15 @@ class IdentityCheckHook(ConsistencyCheckHook):
             self.crops = crops[np.array(evenly(range(len(crops.sides)), _MAX_CROPS))]
         self.gallery = Gallery.fit(self.views, self.crops)
 
+    def cleaned(self, seen: PseudoLabel) -> PseudoLabel:
+        ranked = super().cleaned(seen)
+        return super().cleaned(replace(ranked, scores=ranked.scores * part_discounts(ranked.boxes)))
+
     def _unbiased(self, seen: PseudoLabel) -> PseudoLabel:
         return replace(seen, counts=seen.counts * self.count_gain)
 
     def calibrate(self, sample: Sequence[PseudoLabel], tuning: Sequence[Any]) -> float:
-        self.count_gain = count_gain([seen.scores for seen in sample], [seen.counts.sum() for seen in sample])
+        self.count_gain = count_gain([self.cleaned(one).scores for one in sample], [one.counts.sum() for one in sample])
         reading = super().calibrate(list(map(self._unbiased, sample)), tuning)
         self.learn_from([ConsistencyCheckHook.judge(self, seen) for seen in sample])
         return reading

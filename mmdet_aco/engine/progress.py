@@ -1,4 +1,4 @@
-"""Driving a run from Python: its first weights, a progress bar, and measurements after each stage."""
+"""Driving a run from Python: its first weights, a progress bar, and steps between its stages."""
 
 from collections.abc import Callable
 from typing import Any
@@ -18,6 +18,17 @@ class StartFromHook(Hook):
     def before_train(self, runner: Any) -> None:
         if runner.iter == 0:
             self.load(runner.train_loop.model)
+
+
+class BeforeRoundHook(Hook):
+    """Calls ``prepare(runner)`` before each stage but the first."""
+
+    def __init__(self, prepare: Callable[[Any], None]) -> None:
+        self.prepare = prepare
+
+    def before_stage(self, runner: Any, stage: Any) -> None:
+        if stage.kind != "source":
+            self.prepare(runner)
 
 
 class AfterStageHook(Hook):

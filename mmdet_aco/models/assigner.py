@@ -1,11 +1,39 @@
-"""Target assignment for photos with very many boxes."""
+"""Which locations of a dense head answer for which true boxes."""
 
 import torch
-from mmdet.models.task_modules import AssignResult, ATSSAssigner
+from mmdet.models.task_modules import AssignResult, ATSSAssigner, BaseAssigner
 from mmdet.registry import TASK_UTILS
 from mmengine.structures import InstanceData
+from torch.nn import functional as F
 
 _PAIRS = 2**23
+
+
+@TASK_UTILS.register_module()
+class CentreAssigner(BaseAssigner):
+    """Gives each box the ``topk`` locations inside it that are nearest its centre, in units of its own sides.
+
+    A contested location goes to the nearer centre. ATSS would give it to the box that is more like an anchor.
+    """
+
+    def __init__(self, topk: int = 9) -> None:
+        self.topk = topk
+
+    def assign(
+        self,
+        pred_instances: InstanceData,
+        num_level_priors: list[int],
+        gt_instances: InstanceData,
+        gt_instances_ignore: InstanceData | None = None,
+    ) -> AssignResult:
+        priors, boxes = pred_instances.priors, gt_instances.bboxes[:, None]
+        offsets = (priors[:, :2] + priors[:, 2:] - boxes[..., :2] - boxes[..., 2:]) / (boxes[..., 2:] - boxes[..., :2])
+        nearness = (offsets.abs().amax(2) < 1) / (1 + offsets.square().sum(2))
+        values, nearest = nearness.topk(min(self.topk, len(priors)))
+        # The first row is the background, which wins where no box has a claim.
+        claims = F.pad(torch.zeros_like(nearness).scatter(1, nearest, values), (0, 0, 1, 0), value=1e-6)
+        best, owner = claims.max(0)
+        return AssignResult(len(boxes), owner, best, F.pad(gt_instances.labels, (1, 0), value=-1)[owner])
 
 
 @TASK_UTILS.register_module()

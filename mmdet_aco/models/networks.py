@@ -50,8 +50,8 @@ def load_detector(folder: ModelFolder, bf16: bool = False) -> DPSNet:
 
 
 def folded(model: DPSNet) -> DPSNet:
-    """The model with its backbone's normalisation folded into the convolutions, for prediction alone."""
-    fuse_conv_bn(model.detector.backbone)
+    """The model with its batch normalisation folded into the convolutions, for prediction alone."""
+    fuse_conv_bn(model.detector if has_graph(model) else model.detector.backbone)
     return model
 
 

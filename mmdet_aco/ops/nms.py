@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .boxes import overlaps
+from .boxes import areas, intersections, overlaps
 
 _LATER = np.triu(np.ones((128, 128), bool), 1)
 _DEVICE_BLOCK = 1024
@@ -46,6 +46,15 @@ def nms_indices(boxes: np.ndarray, scores: np.ndarray, threshold: float, over: s
     """Indices of the surviving boxes, best first. Of equal scores, the earlier box wins."""
     columns = np.ascontiguousarray(boxes.T, np.promote_types(boxes.dtype, np.float32))
     return suppress(columns, (-scores).argsort(kind="stable"), threshold, over)
+
+
+def part_discounts(boxes: np.ndarray) -> np.ndarray:
+    """A factor on the score of each box, given best first, that falls as it lies within a better one or upon it.
+
+    Such a box is mostly a label or one end of an item. Yet items do lie on others, and a sure box still passes.
+    """
+    within = intersections(boxes, boxes) / (areas(boxes)[:, None] + 1e-30)
+    return 1 - np.tril(0.3 * within**4 + overlaps(boxes, boxes) ** 2, -1).max(1, initial=0).clip(max=1)
 
 
 def nms_inter(

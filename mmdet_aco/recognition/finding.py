@@ -9,7 +9,7 @@ import numpy as np
 from ..io.model_folder import ModelCard
 from ..io.photos import resize, scaled, size_of
 from ..ops.boxes import areas, overlaps
-from ..ops.nms import nms_indices
+from ..ops.nms import nms_indices, part_discounts
 
 MIN_SCORE = 0.05
 NMS_IOU = 0.6
@@ -116,9 +116,11 @@ class Finder:
         image = resize(photo, scaled(size_of(photo), scale))
         shelves = self.card.kind == "shelves"
         found = _one_name_each(_tiled(self.network, image) if shelves else self.network(image))
-        # On a counter, a small item really can lie within a large one's box.
         if shelves:
             found = found[nms_indices(found.boxes, found.scores, NESTED, "smaller")]
+        elif self.card.has_gallery:
+            found = replace(found, scores=found.scores * part_discounts(found.boxes))
+            found = found[np.argsort(-found.scores, kind="stable")]
         boxes = found.boxes * np.tile(np.divide(size_of(photo), size_of(image)), 2)
         scores = np.interp(found.scores, (0, self.card.threshold, 1), (0, 0.5, 1))
         return replace(found, boxes=boxes, scores=scores, count=found.count and found.count * self.card.count_gain)

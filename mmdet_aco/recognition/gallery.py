@@ -119,6 +119,12 @@ class Gallery:
         """Whether enough real crops were seen to set the limits by."""
         return len(self.memory) > 0
 
+    def exemplar_sizes(self, views: Views) -> np.ndarray | None:
+        """The root of each catalogue photo's area at the till, in photo lengths. None without a shared scale."""
+        outlines = self.outlines[views.unit != TILL]
+        # A product fills about nine tenths of its tightest box.
+        return np.sqrt(0.9 * np.exp(outlines.sum(2).min(1))) if np.isfinite(outlines).all() else None
+
     def product_like(self, naming: Naming) -> np.ndarray:
         return naming.scores[:, 0] >= self.limits[0]
 

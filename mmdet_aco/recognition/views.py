@@ -10,6 +10,7 @@ from tqdm import tqdm
 from ..io import masks as mask_io
 from ..io.exemplars import Catalogue
 from ..io.photos import resize, size_of
+from ..synthesis.backs import guessed_back
 from ..synthesis.photometric import Look, PhotometricRenderer
 from ..synthesis.scenes import Scene
 from ..synthesis.sprites import load_sprite, paste, turned
@@ -20,6 +21,7 @@ MILLIMETRES, TILL = 0, -1
 _CANVAS = 3 * CROP
 _ANGLES = np.radians(np.arange(0, 180, 10))
 _NEIGHBOURS = 32
+_BACK_WEIGHT = 0.3
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,8 @@ class Views:
 
     Attributes:
         features: The mean over its views.
-        scatter: The sum over exemplars of the covariance of their views: what must not matter to a name.
+        scatter: The sum over exemplars of the covariance of their views, guessed backs included: what must not
+            matter to a name.
         outlines: ``(E, A, 2)`` log width and height of its box at each of A angles.
         unit: Exemplars of one unit may have outlines of one scale. A positive unit is the pixels
             of one batch of photos. ``TILL`` marks a labelled item from the till itself, in photo lengths.
@@ -138,9 +141,12 @@ def view_catalogue(catalogue: Catalogue, encoder: Encoder | None, camera: Camera
     for index in tqdm(range(count), "Describing products", unit="photo", delay=2, mininterval=1):
         sprite, scale = sprite_of(index)
         angles = np.arange(turns) * 360 / turns + rng.normal(0, 4, turns)
-        features = describe([_view(sprite, angle, neighbours, canvas, renderer, rng) for angle in angles], encoder)
-        means.append(features.mean(0))
-        scatter = scatter + (features - means[-1]).T @ (features - means[-1]) / (turns - 1)
+        shown = [(sprite, angle) for angle in angles] + [(guessed_back(sprite, rng), angle) for angle in angles[::3]]
+        features = describe([_view(*side, neighbours, canvas, renderer, rng) for side in shown], encoder)
+        means.append(features[:turns].mean(0))
+        # A guessed back says nothing of its product. It shows how any pack changes when it is turned over.
+        fronts, backs = np.split(features - means[-1], [turns])
+        scatter = scatter + fronts.T @ fronts / (turns - 1) + _BACK_WEIGHT * backs.T @ backs / len(backs)
         sides, length = _outline(sprite)
         millimetres = catalogue.products[catalogue.exemplars[index].label].size_mm
         outlines.append(np.log(sides * (millimetres / length if millimetres else 1 / scale)))

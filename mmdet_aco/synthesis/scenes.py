@@ -8,6 +8,7 @@ import numpy as np
 
 from ..io.errors import InputError
 from ..io.photos import resize, size_of
+from .backs import guessed_back
 from .sprites import SpriteBank, paste, turned
 
 # The fewest and most products, then items, in a basket of each of RPC's levels.
@@ -22,6 +23,7 @@ class Recipe:
 
     Attributes:
         size: Width and height.
+        window: If given, a scene shows a part of this size, which wastes less on bare surface.
         scale: The range of scene pixels per exemplar pixel.
         one_scale: Draw one scale for the whole scene, which keeps products' relative sizes.
         items: The range of items in a basket. None draws RPC's easy, medium and hard baskets.
@@ -31,6 +33,7 @@ class Recipe:
         overhang: How much of its width or height an item may stick out of the frame.
         stretch: How far an item's aspect ratio may change, for soft packs and perspective.
         arms: The share of scenes into which an arm reaches.
+        backs: The share of items that lie face down, on a guess at their back.
     """
 
     size: tuple[int, int]
@@ -43,6 +46,8 @@ class Recipe:
     overhang: float = 0.0
     stretch: float = 0.0
     arms: float = 0.0
+    backs: float = 0.0
+    window: tuple[int, int] | None = None
 
 
 @dataclass(frozen=True)
@@ -152,16 +157,18 @@ class Composer:
             sprite, scale = extra[rng.integers(len(extra))], scale / float(np.mean(recipe.scale))
         else:
             sprite, scale = self.bank[int(rng.choice(self.views[label]))], scale / recipe.scale[1]
+        if recipe.backs and rng.random() < recipe.backs:
+            sprite = guessed_back(sprite, rng)
         degrees = 90 * rng.integers(4) + rng.normal(0, 8) if tidy else rng.uniform(0, 360)
         sprite = turned(sprite, degrees, scale, float(np.exp(rng.uniform(-1, 1) * recipe.stretch / 2)))
-        excess = max(np.divide(size_of(sprite), recipe.size))
+        excess = max(np.divide(size_of(sprite), recipe.window or recipe.size))
         return turned(sprite, 0, 0.9 / excess) if excess > 1 else sprite
 
     def _place(self, counter: _Counter, sprite: np.ndarray, max_hidden: float, rng: np.random.Generator) -> bool:
         mask = cv2.threshold(cv2.extractChannel(sprite, 3), 127, 255, cv2.THRESH_BINARY)[1]
         area, size = cv2.countNonZero(mask), np.array(size_of(sprite))
         low = -self.recipe.overhang * size
-        high = np.maximum(self.recipe.size - size - low, low)
+        high = np.maximum(size_of(counter.image) - size - low, low)
         corners = rng.uniform(low, high, (_TRIES, 2))
         if counter.windows and rng.random() < self.recipe.huddle:
             beside = np.array(counter.windows)[rng.integers(len(counter.windows), size=_TRIES)]
@@ -175,6 +182,9 @@ class Composer:
         """A scene. An item for which no place is found is left out of the picture and of the labels."""
         recipe = self.recipe
         surface = self.backgrounds[rng.integers(len(self.backgrounds))]
+        if recipe.window:
+            x, y = rng.integers(np.subtract(recipe.size, recipe.window), endpoint=True)
+            surface = surface[y : y + recipe.window[1], x : x + recipe.window[0]]
         counter = _Counter(cv2.flip(surface, -1) if rng.random() < 0.5 else surface.copy())
         if rng.random() < recipe.arms:
             _draw_arm(counter.image, min(size_of(self.bank[int(rng.integers(len(self.bank)))])) * 0.4, rng)

@@ -12,7 +12,7 @@ from ..io.files import fingerprint
 from .backgrounds import recover_surface, sample_photos
 from .photometric import PhotometricRenderer, measure_look
 from .scenes import Composer, Recipe, Scene
-from .sprites import SpriteBank
+from .sprites import SpriteBank, scales_for
 
 Renderer = Callable[[Scene, np.random.Generator], np.ndarray]
 RENDERERS = ("plain", "photometric", "cyclegan")
@@ -52,7 +52,7 @@ class Studio:
             raise InputError("scenes need a surface: give background photos, or unlabelled checkout photos")
         if "cyclegan" in renderers and not unlabelled:
             raise InputError("the cyclegan renderer needs unlabelled checkout photos to imitate")
-        self.seed = seed
+        self.seed, self.catalogue, self.cache_dir = seed, catalogue, cache_dir
         photos = sample_photos(unlabelled, recipe.size)
         surface = recover_surface(photos) if photos else None
         surfaces = sample_photos(backgrounds, recipe.size)
@@ -72,6 +72,11 @@ class Studio:
                 if not (weights := cache_dir / f"cyclegan-{key}.safetensors").exists():
                     train_generator(lambda k: self.plain(k).image, photos, gan_iters, seed, weights)
                 self.renderers.append(CycleGanRenderer(weights))
+
+    def rescale(self, sizes: Sequence[float], scale: tuple[float, float]) -> None:
+        """From now on, the root of each exemplar's area is its size times a factor from ``scale``."""
+        self.composer.recipe = replace(self.composer.recipe, scale=scale)
+        self.composer.bank = SpriteBank(self.catalogue, scale[1] * scales_for(self.catalogue, sizes), self.cache_dir)
 
     def plain(self, k: int) -> Scene:
         return self.composer(np.random.default_rng((self.seed, k)))
