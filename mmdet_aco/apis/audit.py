@@ -4,7 +4,7 @@ import csv
 import tempfile
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -117,8 +117,8 @@ class Auditor:
         naming = self.gallery.name(
             Crops(real_crops(photo, boxes, self.encoder).features, np.full((len(boxes), 2), np.nan))
         )
-        self.gallery.set_usual(naming, 1)
-        sure = self.gallery.known(naming) & self.gallery.clear(naming)
+        here = replace(self.gallery, usual=self.gallery.usual_among(naming, 1))
+        sure = here.known(naming) & here.clear(naming)
         return [
             self.catalogue.products[label].name if ok else None
             for label, ok in zip(naming.labels[:, 0], sure, strict=True)

@@ -8,13 +8,14 @@ from pathlib import Path
 import numpy as np
 
 from ..io.camera import newest_frames
-from ..io.errors import InputError
+from ..io.errors import InputError, or_raise
 from ..io.files import PathLike
 from ..io.flagged import FlaggedBaskets
 from ..io.model_folder import ModelFolder
 from ..io.photos import named_photos, read_photo, size_of
 from ..io.prices import read_prices
 from ..io.video import is_live, public_name, read_video
+from ..recognition.batches import sightings
 from ..recognition.live import Event, LiveCounter
 from ..recognition.reader import Basket
 from ..recognition.receipt import Receipt
@@ -77,18 +78,34 @@ class Till:
         items = [replace(item, box=item.box * factors + corner) for item in basket.items]
         return Receipt(name, Basket(items, basket.reasons), self.prices)
 
+    def _of_pixels(self, photo: np.ndarray, name: str) -> Receipt:
+        counter = self._counter(photo, name or "the photo")
+        return self._receipt(name, self.reader.read(counter), counter)
+
+    def each(self, photos: Sequence[tuple[PathLike, str]]) -> Iterator[Receipt | InputError]:
+        """For pairs of a file and its name, each receipt or the reason for none. Faster than one call a photo."""
+        if self.region or self.flagged:  # These need the photo's own pixels.
+            for path, name in photos:
+                try:
+                    yield self._of_pixels(read_photo(path), name)
+                except InputError as error:
+                    yield error
+            return
+        for (_, name), seen in zip(photos, sightings(self.reader.finder, [path for path, _ in photos]), strict=True):
+            if isinstance(seen, InputError):
+                yield seen
+            else:
+                basket = self.reader.read(seen.photo, found=seen.found)
+                yield self._receipt(name, basket, seen.photo, factors=seen.factors())
+
     def __call__(self, photo: PathLike | np.ndarray, name: str | None = None) -> Receipt:
         """The receipt for a file, or for an ``(H, W, 3)`` uint8 array in OpenCV's BGR order."""
         if not isinstance(photo, np.ndarray):
-            name = name or Path(photo).name
-            if not (self.region or self.flagged):
-                pixels, factors = self.reader.load(photo)
-                return self._receipt(name, self.reader.read(pixels), pixels, factors=factors)
-            photo = read_photo(photo)
-        elif photo.ndim != 3 or photo.shape[2] != 3 or photo.dtype != np.uint8 or not photo.size:
+            (receipt,) = self.each([(photo, name or Path(photo).name)])
+            return or_raise(receipt)
+        if photo.ndim != 3 or photo.shape[2] != 3 or photo.dtype != np.uint8 or not photo.size:
             raise InputError(f"a photo must be (H, W, 3) uint8 in BGR order, not {photo.shape} {photo.dtype}")
-        counter = self._counter(photo, name or "the photo")
-        return self._receipt(name or "", self.reader.read(counter), counter)
+        return self._of_pixels(photo, name or "")
 
     def follow(self, frames: Iterable[tuple[float, np.ndarray | None]], name: str = "") -> Iterator[Update]:
         """Updates from pairs of a time in seconds and a frame. A frame of None says that the camera is lost."""
@@ -130,5 +147,4 @@ def checkout(
 ) -> Iterator[Receipt]:
     """A receipt for each photo in some files and folders."""
     photos = named_photos([sources] if isinstance(sources, str | os.PathLike) else sources)
-    till = Till(model, prices)
-    return (till(path, name) for path, name in photos)
+    return map(or_raise, Till(model, prices).each(photos))

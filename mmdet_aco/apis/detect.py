@@ -14,7 +14,9 @@ from ..io.errors import InputError, listing
 from ..io.files import PathLike, refuse_overwrite, whole
 from ..io.photos import SUFFIXES, named_photos, write_photo
 from ..io.sku110k import read_labels
+from ..recognition.batches import sightings
 from ..recognition.drawing import draw_boxes
+from ..recognition.finding import Found
 from ..recognition.reader import ACCEPT, Reader
 from .models import open_model
 
@@ -28,8 +30,7 @@ def drawing_path(folder: PathLike, name: str) -> Path:
     return Path(folder, flat if flat.endswith(".jpg") else f"{flat}.jpg")
 
 
-def _boxes(reader: Reader, photo: np.ndarray) -> tuple[np.ndarray, list[float], list[Product]]:
-    found = reader.finder(photo)
+def _boxes(reader: Reader, photo: np.ndarray, found: Found) -> tuple[np.ndarray, list[float], list[Product]]:
     if reader.gallery is None:
         return found.boxes, found.scores.tolist(), [reader.card.products[label] for label in found.labels]
     items = reader.items(photo, found, _NAMING_FLOOR)
@@ -75,13 +76,15 @@ def detect(
         ids = {product.name: product.id for product in listed.products}
 
     def rows() -> Iterator[dict[str, Any]]:
-        for id_, path, name, size in tqdm(jobs, "Detecting", unit="photo", delay=5):
-            try:
-                photo, factors = reader.load(path, size)
-            except InputError as error:
-                failures.append(str(error))
+        results = tqdm(
+            sightings(reader.finder, [job[1] for job in jobs]), "Detecting", len(jobs), unit="photo", delay=5
+        )
+        for (id_, _, name, size), seen in zip(jobs, results, strict=True):
+            if isinstance(seen, InputError):
+                failures.append(str(seen))
                 continue
-            boxes, scores, products = _boxes(reader, photo)
+            photo, factors = seen.photo, seen.factors(size)
+            boxes, scores, products = _boxes(reader, photo, seen.found)
             names = [product.name for product in products]
             for row in box_rows(
                 boxes * factors, map(ids.get, names), score=np.round(scores, 5).tolist(), category_name=names

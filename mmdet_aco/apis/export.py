@@ -57,7 +57,7 @@ def _to_onnx(folder: ModelFolder, out: Path) -> None:
     if not has_graph(model):
         raise InputError(f"{folder.path}: only GFL models, such as those of fit and fit-shelves, export to ONNX")
     graphs: dict[str, tuple[torch.nn.Module, str, tuple[int, ...], dict[int, str]]] = {
-        "detector": (GflGraph(model), "image", (1, 256, 320, 3), {1: "height", 2: "width"})
+        "detector": (GflGraph(model), "images", (2, 256, 320, 3), {0: "images", 1: "height", 2: "width"})
     }
     if folder.card.encoder:
         from ..models.encoder import EncoderGraph

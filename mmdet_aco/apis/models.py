@@ -54,13 +54,15 @@ def open_model(path: PathLike, kind: str | None = None) -> Reader:
     if folder.card.runtime == "onnx":
         from ..recognition.onnx_networks import onnx_network
 
-        network = onnx_network(folder)
+        network, quick = onnx_network(folder), None
     else:
         from ..models.networks import as_network, folded, load_detector
+        from ..ops.precision import default_device, has_fast_bf16
 
         network = as_network(folded(load_detector(folder)))
+        quick = open_encoder(folder, fast=True) if has_fast_bf16(default_device()) else None
     gallery = folder.record("gallery", Gallery) if folder.card.has_gallery else None
-    return Reader(Finder(network, folder.card), gallery, open_encoder(folder))
+    return Reader(Finder(network, folder.card), gallery, open_encoder(folder), quick)
 
 
 def card_for(model: Any, **fields: Any) -> ModelCard:

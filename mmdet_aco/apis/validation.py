@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 
 from ..io.annotations import Annotations
+from ..io.errors import or_raise
+from ..recognition.batches import sightings
 from ..recognition.reader import Reader
 
 _WORST = 8
@@ -13,9 +15,9 @@ _WORST = 8
 
 def validate_checkout(reader: Reader, truth: Annotations) -> dict[str, Any]:
     """Score receipts as a shop would: baskets exactly right, and how far the review flag can be trusted."""
-    rows = []
-    for index in range(len(truth.photos)):
-        basket = reader.read(reader.load(truth.path(index))[0])
+    rows, paths = [], [truth.path(index) for index in range(len(truth.photos))]
+    for index, seen in enumerate(map(or_raise, sightings(reader.finder, paths))):
+        basket = reader.read(seen.photo, found=seen.found)
         true = Counter(truth.products[label].name for label in truth.boxes.label[truth.rows[index]])
         read = Counter(item.product.name for item in basket.items)
         rows.append((true, read, not basket.reasons))

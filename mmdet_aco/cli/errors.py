@@ -1,5 +1,7 @@
 """Turning expected failures into one line and an exit code."""
 
+import atexit
+import gc
 import sys
 from collections.abc import Callable
 
@@ -18,6 +20,9 @@ def complain(failures: list[str]) -> int:
 
 def run_plainly(job: Callable[[], int | None]) -> int:
     """Run a command. Bad input exits with 2, Ctrl-C with 130, and other expected failures with 1."""
+    # Importing mmdet makes millions of objects that stay, and the collector would scan them again and again.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     try:
         return job() or 0
     except InputError as error:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..apis.detect import drawing_path
-from ..io.errors import InputError
+from ..io.errors import InputError, or_raise
 from ..io.files import refuse_overwrite
 from ..io.photos import named_photos, read_photo, write_photo
 from ..io.video import is_live, is_video
@@ -53,7 +53,8 @@ def checkout(
             pixels = read_photo(picture) if isinstance(picture, Path) else picture
             write_photo(drawing_path(draw, drawn_as), draw_receipt(pixels, receipt))
 
-    code = _each(photos, lambda photo, name: show(till(photo, name), photo, name))
+    receipts = till.each(photos)
+    code = _each(photos, lambda photo, name: show(or_raise(next(receipts)), photo, name))
     for index, source in enumerate(moving, 1):
         for update in till.watch(source):
             if update.closed or updates:

@@ -1,6 +1,9 @@
 """The one error that users are meant to read."""
 
 from collections.abc import Iterable
+from typing import TypeVar
+
+Result = TypeVar("Result")
 
 
 class InputError(ValueError):
@@ -15,3 +18,10 @@ def listing(names: Iterable[object], most: int = 5) -> str:
     """
     shown = [str(name) for name in names]
     return ", ".join(shown[:most]) + (f" and {len(shown) - most} more" if len(shown) > most else "")
+
+
+def or_raise(result: Result | InputError) -> Result:
+    """For a caller that stops at the first bad photo of many."""
+    if isinstance(result, InputError):
+        raise result
+    return result

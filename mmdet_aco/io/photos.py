@@ -113,13 +113,6 @@ def read_photo(path: PathLike, size: tuple[int, int] | None = None, alpha: bool 
     return resize(pixels, size) if size else pixels
 
 
-def read_reduced(path: PathLike, long_side: int) -> np.ndarray:
-    """Decode at the smallest of a JPEG's own reductions that keeps ``long_side`` pixels."""
-    width, height = photo_size(path)
-    step = next((step for step in (8, 4, 2) if max(width, height) >= step * long_side), 1)
-    return read_photo(path, (max(1, width // step), max(1, height // step)))
-
-
 def _to_bgr(image: Image.Image, alpha: bool) -> np.ndarray:
     if image.mode.startswith("I"):
         image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))

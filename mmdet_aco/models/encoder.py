@@ -68,7 +68,7 @@ class EncoderGraph(nn.Module):
 
 
 def as_encoder(graph: EncoderGraph, fast: bool = False) -> Encoder:
-    """``fast`` allows bfloat16. Receipts do without, so that they are the same on every machine."""
+    """``fast`` allows bfloat16, in which features differ a little from machine to machine."""
     device = default_device()
     graph.to(device).dino.to(fast_dtype(device) if fast else torch.float32)
 

@@ -2,7 +2,7 @@
 
 import json
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from torch import Tensor, nn
 
 from ..io.errors import InputError
 from ..io.model_folder import CARD, ModelFolder
+from ..ops.allocator import keep_freed_memory
 from ..ops.precision import default_device
 from ..recognition.finding import Found, Network, dense_network
 from .detector_config import inert
@@ -37,12 +38,12 @@ def portable_config(config: Any) -> Any:
     return inert(json.loads(json.dumps(config)), "the detector's config")
 
 
-def load_detector(folder: ModelFolder, bf16: bool = False) -> DPSNet:
+def load_detector(folder: ModelFolder) -> DPSNet:
     detector, head = (inert(part, folder.path / CARD) for part in (folder.card.detector, folder.card.counting_head))
     try:
         with DefaultScope.overwrite_default_scope("mmdet"), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "DeprecationWarning")  # mmdet warns of its own calls.
-            model = DPSNet(detector, head, bf16=bf16)
+            model = DPSNet(detector, head)
     except (TypeError, KeyError, ValueError, AssertionError, AttributeError) as error:
         raise InputError(f"{folder.path / CARD}: describes no valid detector ({error})") from None
     load_state(model, folder.arrays("detector"), folder.path)
@@ -56,25 +57,25 @@ def folded(model: DPSNet) -> DPSNet:
 
 
 class GflGraph(nn.Module):
-    """A GFL from ``(1, H, W, 3)`` BGR bytes to each location's box and scores, and the density map."""
+    """A GFL from ``(N, H, W, 3)`` BGR bytes to each location's box and scores, and the density map."""
 
     def __init__(self, model: DPSNet) -> None:
         super().__init__()
         self.model = model
 
-    def forward(self, image: Tensor) -> tuple[Tensor, ...]:
+    def forward(self, images: Tensor) -> tuple[Tensor, ...]:
         prepare, head = self.model.data_preprocessor, self.model.detector.bbox_head
-        pixels = image.float().flip(3).permute(0, 3, 1, 2)
+        pixels = images.flip(3).permute(0, 3, 1, 2).float()
         pyramid = self.model.extract_feat((pixels - prepare.mean) / prepare.std)
         boxes, scores = [], []
         for logits, sides, (stride, _) in zip(*head(pyramid), head.prior_generator.strides, strict=True):
             ones = torch.ones_like(logits[0, 0])
             centres = torch.stack([ones.cumsum(1) - 1, ones.cumsum(0) - 1], 2).reshape(-1, 2)
-            reach = head.integral(sides[0].permute(1, 2, 0))
-            boxes.append(torch.cat([centres - reach[:, :2], centres + reach[:, 2:]], 1) * stride)
-            scores.append(logits[0].flatten(1).T.sigmoid())
+            reach = head.integral(sides.permute(0, 2, 3, 1)).reshape(-1, centres.shape[0], 4)
+            boxes.append(torch.cat([centres - reach[..., :2], centres + reach[..., 2:]], 2) * stride)
+            scores.append(logits.flatten(2).transpose(1, 2).sigmoid())
         density = [self.model.counting_head(pyramid)] if self.model.counting_head else []
-        return torch.cat(boxes), torch.cat(scores), *density
+        return torch.cat(boxes, 1), torch.cat(scores, 1), *density
 
 
 def has_graph(model: DPSNet) -> bool:
@@ -87,6 +88,7 @@ def has_graph(model: DPSNet) -> bool:
 def as_network(model: DPSNet) -> Network:
     device = default_device()
     model = model.to(device).eval()
+    keep_freed_memory()
     if has_graph(model):
         graph = GflGraph(model)
         for module in graph.modules():
@@ -94,19 +96,21 @@ def as_network(model: DPSNet) -> Network:
                 module.weight.data = module.weight.data.contiguous(memory_format=torch.channels_last)
 
         @torch.inference_mode()
-        def forward(image: np.ndarray) -> list[np.ndarray]:
-            return [output.cpu().numpy() for output in graph(torch.from_numpy(image).to(device))]
+        def forward(images: np.ndarray) -> list[np.ndarray]:
+            return [output.cpu().numpy() for output in graph(torch.from_numpy(images).to(device))]
 
         return dense_network(forward)
 
-    @torch.inference_mode()
-    def network(image: np.ndarray) -> Found:
-        shape = image.shape[:2]
-        sample = DetDataSample(metainfo={"img_shape": shape, "ori_shape": shape, "scale_factor": (1.0, 1.0)})
-        pixels = torch.from_numpy(image.transpose(2, 0, 1).copy())
-        (result,) = model.count_step({"inputs": [pixels], "data_samples": [sample]})
+    def found_in(result: DetDataSample) -> Found:
         found = result.pred_instances.numpy()
         count = float(result.pred_counts.sum()) if "pred_counts" in result else None
         return Found.of(found.bboxes, found.scores, found.labels, count)
+
+    @torch.inference_mode()
+    def network(images: Sequence[np.ndarray]) -> list[Found]:
+        about = {"img_shape": images[0].shape[:2], "ori_shape": images[0].shape[:2], "scale_factor": (1.0, 1.0)}
+        pixels = [torch.from_numpy(image.transpose(2, 0, 1).copy()) for image in images]
+        samples = [DetDataSample(metainfo=about) for _ in images]
+        return list(map(found_in, model.count_step({"inputs": pixels, "data_samples": samples})))
 
     return network

@@ -1,13 +1,13 @@
 """From a photo to boxes: resizing, tiling and suppression around a detector."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from itertools import product
+from itertools import groupby, product
 
 import numpy as np
 
 from ..io.model_folder import ModelCard
-from ..io.photos import resize, scaled, size_of
+from ..io.photos import resize, scaled, size_of, with_long_side
 from ..ops.boxes import areas, overlaps
 from ..ops.nms import nms_indices, part_discounts
 
@@ -45,23 +45,26 @@ class Found:
         return Found(*(column[rows] for column in self.columns), self.count)  # type: ignore[call-arg, arg-type]
 
 
-# Takes one BGR image of any size, and returns candidates in its pixels.
-Network = Callable[[np.ndarray], Found]
+# Takes BGR images of one size, which may be any, and returns each one's candidates in its pixels.
+Network = Callable[[Sequence[np.ndarray]], list[Found]]
 
 
 def dense_network(forward: Callable[[np.ndarray], list[np.ndarray]]) -> Network:
-    """Wrap a graph that maps a padded image to every location's box and scores, and maybe a density map."""
+    """Wrap a graph that maps padded images to every location's box and scores, and maybe a density map."""
 
-    def network(image: np.ndarray) -> Found:
-        height, width = image.shape[:2]
+    def network(images: Sequence[np.ndarray]) -> list[Found]:
+        height, width = images[0].shape[:2]
+        padded = np.empty((len(images), -(-height // 32) * 32, -(-width // 32) * 32, 3), np.uint8)
+        padded[:, :height, :width] = images
         # The padding is ImageNet's mean colour, which is what zeros are to the network in training.
-        padded = np.full((1, -(-height // 32) * 32, -(-width // 32) * 32, 3), (104, 116, 124), np.uint8)
-        padded[0, :height, :width] = image
-        boxes, scores, *density = forward(padded)
-        count = float(density[0][..., : -(-height // 8), : -(-width // 8)].sum()) if density else None
-        rows, labels = np.nonzero(scores >= MIN_SCORE)
-        found = Found.of(boxes[rows].clip(0, (width, height) * 2), scores[rows, labels], labels, count)
-        return found[areas(found.boxes) >= 1]
+        padded[:, height:] = padded[:, :, width:] = 104, 116, 124
+        results = []
+        for boxes, scores, *density in zip(*forward(padded), strict=True):
+            count = float(density[0][:, : -(-height // 8), : -(-width // 8)].sum()) if density else None
+            rows, labels = np.nonzero(scores >= MIN_SCORE)
+            found = Found.of(boxes[rows].clip(0, (width, height) * 2), scores[rows, labels], labels, count)
+            results.append(found[areas(found.boxes) >= 1])
+        return results
 
     return network
 
@@ -76,10 +79,10 @@ def _spans(length: int, overlap: int) -> list[tuple[int, float, float]]:
 
 def _tiled(network: Network, image: np.ndarray) -> Found:
     if max(image.shape[:2]) <= TILE:
-        return network(image)
+        return network([image])[0]
     parts, slack = [], 16  # Tiles disagree a little about a centre, so both keep a box on their seam.
     for (x, left, right), (y, top, bottom) in product(*(_spans(side, TILE // 4) for side in size_of(image))):
-        found = network(image[y : y + TILE, x : x + TILE])
+        (found,) = network([image[y : y + TILE, x : x + TILE]])
         found = replace(found, boxes=found.boxes + np.tile((x, y), 2))
         centres = (found.boxes[:, :2] + found.boxes[:, 2:]) / 2
         parts.append(
@@ -112,11 +115,10 @@ class Finder:
     def __init__(self, network: Network, card: ModelCard) -> None:
         self.network, self.card = network, card
 
-    def _at(self, photo: np.ndarray, scale: float) -> Found:
-        image = resize(photo, scaled(size_of(photo), scale))
-        shelves = self.card.kind == "shelves"
-        found = _one_name_each(_tiled(self.network, image) if shelves else self.network(image))
-        if shelves:
+    def _finished(self, candidates: Found, image: np.ndarray, photo: np.ndarray) -> Found:
+        """From the network's candidates in ``image`` to items in the photo that it was resized from."""
+        found = _one_name_each(candidates)
+        if self.card.kind == "shelves":
             found = found[nms_indices(found.boxes, found.scores, NESTED, "smaller")]
         elif self.card.has_gallery:
             found = replace(found, scores=found.scores * part_discounts(found.boxes))
@@ -125,8 +127,13 @@ class Finder:
         scores = np.interp(found.scores, (0, self.card.threshold, 1), (0, 0.5, 1))
         return replace(found, boxes=boxes, scores=scores, count=found.count and found.count * self.card.count_gain)
 
-    def _at_best_scale(self, photo: np.ndarray, scale: float, item_range: list[float]) -> Found:
+    def _at(self, photo: np.ndarray, scale: float) -> Found:
+        image = resize(photo, scaled(size_of(photo), scale))
+        return self._finished(_tiled(self.network, image), image, photo)
+
+    def _at_best_scale(self, photo: np.ndarray, item_range: list[float]) -> Found:
         """Shelf photos are taken from any distance: measure the products, and look again at their size."""
+        scale = self.card.long_side / max(photo.shape[:2])
         largest = min(_MAX_WORKING_SIDE / max(photo.shape[:2]), max(2, scale))
         found, closer = self._at(photo, scale), 2 * scale
         if not _evidence(found) and _evidence(farther := self._at(photo, scale / 2)):
@@ -148,9 +155,13 @@ class Finder:
             found, scale = self._at(photo, wanted), wanted
         return found
 
-    def __call__(self, photo: np.ndarray) -> Found:
-        """Boxes in the photo's pixels, best first."""
-        scale = self.card.long_side / max(photo.shape[:2])
+    def in_each(self, photos: Sequence[np.ndarray]) -> list[Found]:
+        """Boxes in each photo's pixels, best first. Neighbours of one shape go through the network together."""
         if self.card.item_range:
-            return self._at_best_scale(photo, scale, self.card.item_range)
-        return self._at(photo, scale)
+            return [self._at_best_scale(photo, self.card.item_range) for photo in photos]
+        images = [resize(photo, with_long_side(size_of(photo), self.card.long_side)) for photo in photos]
+        candidates = [found for _, alike in groupby(images, size_of) for found in self.network(list(alike))]
+        return list(map(self._finished, candidates, images, photos))
+
+    def __call__(self, photo: np.ndarray) -> Found:
+        return self.in_each([photo])[0]

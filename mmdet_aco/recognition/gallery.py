@@ -9,7 +9,7 @@ Shapes: E exemplars, K products, N crops, D features.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -25,6 +25,7 @@ _SHARED_SCALE = 0.17
 _REAL_DISCOUNT = 0.9
 _TIE = 0.05
 _BASKET_BONUS = 0.1
+_ROUNDING = 0.012
 
 
 @dataclass(frozen=True)
@@ -138,6 +139,14 @@ class Gallery:
     def clear(self, naming: Naming) -> np.ndarray:
         return naming.margin >= self.limits[2]
 
+    def borderline(self, naming: Naming) -> np.ndarray:
+        """The crops whose name, or whose need for review, could change with an encoder's rounding."""
+        nudge = _ROUNDING * np.array([1, -1, -1, -1])
+        surer, weaker = (replace(naming, scores=naming.scores + sign * nudge) for sign in (1, -1))
+        turns = [test(surer) != test(weaker) for test in (self.product_like, self.known, self.clear)]
+        leans = (self.choices_in_basket(surer) != self.choices_in_basket(weaker))[:, 0]
+        return np.any([*turns, leans], axis=0)
+
     def choices_in_basket(self, naming: Naming) -> np.ndarray:
         """``naming.labels`` for one basket. A doubtful item leans to a product that a clearer item shows.
 
@@ -236,13 +245,14 @@ class Gallery:
         self.limits[0] = min(np.quantile(second, 0.1), np.median(best) / 2)
         self.limits[1] = max(np.quantile(second[distinct], 0.97), 0.6 * np.median(best))
         self.limits[2] = np.clip(np.median(second - third), 0.05, 0.15)
-        self.set_usual(naming, 3)
+        self.usual = self.usual_among(naming, 3)
 
-    def set_usual(self, naming: Naming, rank: int) -> None:
-        """Take each product's ``rank``-th best score among these crops as usual for it."""
-        self.usual = np.zeros_like(self.usual)
+    def usual_among(self, naming: Naming, rank: int) -> np.ndarray:
+        """Each product's ``rank``-th best score among these crops."""
+        usual = np.zeros_like(self.usual)
         for label in np.unique(naming.labels[:, 0]):
-            self.usual[label] = np.sort(np.r_[np.zeros(rank), naming.scores[naming.labels[:, 0] == label, 0]])[-rank]
+            usual[label] = np.sort(np.r_[np.zeros(rank), naming.scores[naming.labels[:, 0] == label, 0]])[-rank]
+        return usual
 
     @classmethod
     def fit(cls, views: Views, crops: Crops | None = None) -> "Gallery":

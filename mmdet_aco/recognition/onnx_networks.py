@@ -28,7 +28,7 @@ def _session(folder: ModelFolder, name: str) -> Any:
 
 def onnx_network(folder: ModelFolder) -> Network:
     session = _session(folder, "detector")
-    return dense_network(lambda image: session.run(None, {"image": image}))
+    return dense_network(lambda images: session.run(None, {"images": images}))
 
 
 def onnx_encoder(folder: ModelFolder) -> Encoder:

@@ -5,9 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..io.annotations import Product
-from ..io.files import PathLike
 from ..io.model_folder import ModelCard
-from ..io.photos import photo_size, read_photo, read_reduced, size_of
+from ..io.photos import size_of
 from ..ops.boxes import areas, overlaps
 from .features import Encoder, crop, describe
 from .finding import Finder, Found
@@ -25,8 +24,6 @@ BLURRED = "the photo is too blurred"
 DARK = "the photo is too dark"
 UNTRAINED = "the model found too few items to learn this counter: fit it for longer, or on more photos"
 
-# The gallery looks at an item about three times as closely as the finder, and sharpness needs detail too.
-_NAMING_ZOOM, _LEAST_SIDE = 3, 768
 _DOUBTFUL = 0.35
 _MOSTLY_VISIBLE = 0.75
 
@@ -65,20 +62,23 @@ def too_close(first: str, second: str) -> str:
 
 
 class Reader:
-    """Reads photos with one model. Without a gallery, the detector names the products itself."""
+    """Reads photos with one model. Without a gallery, the detector names the products itself.
 
-    def __init__(self, finder: Finder, gallery: Gallery | None = None, encoder: Encoder | None = None) -> None:
-        self.finder, self.gallery, self.encoder = finder, gallery, encoder
+    ``quick_encoder`` is the same encoder at a lower precision. Its word stands only where rounding cannot matter.
+    """
+
+    def __init__(
+        self,
+        finder: Finder,
+        gallery: Gallery | None = None,
+        encoder: Encoder | None = None,
+        quick_encoder: Encoder | None = None,
+    ) -> None:
+        self.finder, self.gallery, self.encoder, self.quick_encoder = finder, gallery, encoder, quick_encoder
 
     @property
     def card(self) -> ModelCard:
         return self.finder.card
-
-    def load(self, path: PathLike, size: tuple[int, int] | None = None) -> tuple[np.ndarray, np.ndarray]:
-        """A photo with as many pixels as this model can use, and the factors from its boxes to those at ``size``."""
-        side = max(_LEAST_SIDE, self.card.long_side * (_NAMING_ZOOM if self.gallery else 1))
-        photo = read_photo(path) if self.card.item_range else read_reduced(path, side)
-        return photo, np.tile(np.divide(size or photo_size(path), size_of(photo)), 2)
 
     def _named_by_detector(self, photo: np.ndarray, found: Found, rows: np.ndarray) -> list[Item]:
         products, items = self.card.products, []
@@ -89,14 +89,17 @@ class Reader:
             items.append(Item(product, found.boxes[row], score, others, doubt))
         return items
 
+    def _crops(self, gallery: Gallery, photo: np.ndarray, boxes: np.ndarray) -> Crops:
+        crops = real_crops(photo, boxes, self.quick_encoder or self.encoder)
+        if self.quick_encoder and (close := gallery.borderline(gallery.name(crops))).any():
+            crops.features[close] = real_crops(photo, boxes[close], self.encoder).features
+        return crops
+
     def _named_by_gallery(self, photo: np.ndarray, found: Found, earlier: list[Item]) -> tuple[list[Item], np.ndarray]:
         """The items, and which of them look like any product at all."""
         assert self.gallery is not None
-        gallery, products, crops = (
-            self.gallery,
-            self.card.products,
-            real_crops(photo, found.boxes, self.encoder),
-        )
+        gallery, products = self.gallery, self.card.products
+        crops = self._crops(gallery, photo, found.boxes)
         for item in earlier:
             # An item that has not moved is seen twice. Something else put in its place looks different.
             row = int((iou := overlaps(item.box[None], found.boxes)[0]).argmax())
@@ -141,9 +144,14 @@ class Reader:
         least = 0.3 if empty else 0.6
         return [BLURRED] if self.card.sharpness and sharpness(photo) < least * self.card.sharpness else []
 
-    def read(self, photo: np.ndarray, earlier: list[Item] | None = None) -> Basket:
-        """Read a BGR photo. ``earlier`` may hold the items of the last reading from the same camera."""
-        found = self.finder(photo)
+    def read(self, photo: np.ndarray, earlier: list[Item] | None = None, found: Found | None = None) -> Basket:
+        """Read a BGR photo.
+
+        Args:
+            earlier: The items of the last reading from the same camera.
+            found: What the finder sees in the photo, if it has looked already.
+        """
+        found = found or self.finder(photo)
         items = [item for item in self.items(photo, found, ACCEPT, earlier) if item.score >= ACCEPT]
         if found.count is None:
             miscounted = bool(((found.scores >= _DOUBTFUL) & (found.scores < 1 - _DOUBTFUL)).any())

@@ -121,7 +121,7 @@ def test_the_exportable_graph_decodes_as_gfl_does():
     model, data = dpsnet("mmdet::gfl/gfl_r50_fpn_1x_coco.py", classes=1, smooth=True).eval(), batch((64, 96))
     model.detector.bbox_head.test_cfg.nms.iou_threshold = 1.0
     torch.nn.init.constant_(model.detector.bbox_head.gfl_reg.bias[::17], 4)
-    found = as_network(model)(data["inputs"][0].permute(1, 2, 0).numpy())
+    _, found = as_network(model)([np.zeros((64, 96, 3), np.uint8), data["inputs"][0].permute(1, 2, 0).numpy()])
     with torch.no_grad():
         (sample,) = model.count_step(data)
     expected = sample.pred_instances.numpy()

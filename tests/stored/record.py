@@ -19,7 +19,7 @@ from mmdet_aco.synthesis.toy_shop import ToyShop
 TINY = {
     "model.detector.backbone": {"base_channels": 1, "stem_channels": 1},
     "model.detector.neck": {"in_channels": [1, 2, 4, 8], "out_channels": 2},
-    "model.detector.bbox_head": {"in_channels": 2, "feat_channels": 2, "reg_max": 4, "norm_cfg": {"num_groups": 1}},
+    "model.detector.bbox_head": {"in_channels": 2, "feat_channels": 2, "reg_max": 4},
     "model.counting_head": {"in_channels": 2, "channels": (2,)},
     "model.bf16": False,
     "optim_wrapper.optimizer.lr": 0.03,
@@ -40,7 +40,7 @@ def freeze_times():
 
 
 def found(model):
-    return Till(model).reader.finder.network(resize(ToyShop(0).counter, (64, 48))).count
+    return Till(model).reader.finder.network([resize(ToyShop(0).counter, (64, 48))])[0].count
 
 
 def record():

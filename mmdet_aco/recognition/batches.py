@@ -1,0 +1,53 @@
+"""Many photos through a finder: decoded ahead on threads, and given to the network several at a time."""
+
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from ..io.errors import InputError
+from ..io.files import PathLike
+from ..io.photos import photo_size, read_photo, size_of
+from .finding import Finder, Found
+
+# The gallery looks at an item about three times as closely as the finder, and sharpness needs detail too.
+_NAMING_ZOOM, _LEAST_SIDE = 3, 768
+_BATCH, _BATCH_PIXELS = 8, 2**20
+
+
+@dataclass(frozen=True)
+class Sighting:
+    """A photo with as many pixels as the model can use, the upright size of its file, and what was found in it."""
+
+    photo: np.ndarray
+    size: tuple[int, int]
+    found: Found
+
+    def factors(self, size: tuple[int, int] | None = None) -> np.ndarray:
+        """From boxes in ``photo`` to those in the file, or in a copy of it at ``size``."""
+        return np.tile(np.divide(size or self.size, size_of(self.photo)), 2)
+
+
+def sightings(finder: Finder, paths: Sequence[PathLike]) -> Iterator[Sighting | InputError]:
+    """One for each photo in turn, or the reason why it cannot be read."""
+    card = finder.card
+    enough = max(_LEAST_SIDE, card.long_side * (_NAMING_ZOOM if card.has_gallery else 1))
+    batch = 1 if card.item_range else int(np.clip(_BATCH_PIXELS // card.long_side**2, 1, _BATCH))
+
+    def load(path: PathLike) -> tuple[np.ndarray, tuple[int, int]] | InputError:
+        try:
+            size = photo_size(path)
+            # These are the reductions at which a JPEG decodes fastest. Shelves may need every pixel.
+            step = next((step for step in (8, 4, 2) if max(size) >= step * enough and not card.item_range), 1)
+            return read_photo(path, (max(1, size[0] // step), max(1, size[1] // step))), size
+        except InputError as error:
+            return error
+
+    with ThreadPoolExecutor(min(4, cv2.getNumberOfCPUs())) as pool:
+        ahead = pool.map(load, paths[:batch])
+        for end in range(batch, len(paths) + batch, batch):
+            loaded, ahead = list(ahead), pool.map(load, paths[end : end + batch])
+            found = iter(finder.in_each([one[0] for one in loaded if isinstance(one, tuple)]))
+            yield from (Sighting(*one, next(found)) if isinstance(one, tuple) else one for one in loaded)
