@@ -43,10 +43,11 @@ lint: install
 
 bench: install
 	$(BIN)/python benchmarks/networks.py
+	$(BIN)/python benchmarks/interfaces.py
 	$(BIN)/python benchmarks/speed.py
 	$(BIN)/python benchmarks/memory.py
 
 gpu: install
 	$(BIN)/python -c "import torch; assert torch.cuda.is_available(), 'torch sees no GPU'"
-	$(BIN)/python -m pytest
+	$(BIN)/python -m pytest -n 4
 	$(BIN)/python benchmarks/networks.py

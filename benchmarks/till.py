@@ -10,6 +10,7 @@ import time
 import numpy as np
 from common import BIN, DATA, RUNS, best_time, run_named, snacks_in_folders
 from fit_accuracy import fitted, score
+from networks import beside_detinferencer
 
 from mmdet_aco import Till, enroll
 from mmdet_aco.apis.export import export
@@ -83,5 +84,9 @@ def receipts(folder):
     print(f"first ONNX receipt from a cold start: {cold:.2f} s")
 
 
+def prediction(folder):
+    beside_detinferencer(MODEL, list_photos(DATA / "snacks/val"), folder)
+
+
 if __name__ == "__main__":
-    run_named(flags, enrolment, receipts)
+    run_named(flags, enrolment, receipts, prediction)

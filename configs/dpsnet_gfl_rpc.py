@@ -1,7 +1,11 @@
 _base_ = "_base_/dpsnet_rpc.py"
 
 model = dict(
-    detector=dict(cfg_path="mmdet::gfl/gfl_r50_fpn_1x_coco.py", test_cfg=dict(nms=dict(class_agnostic=True))),
+    detector=dict(
+        cfg_path="mmdet::gfl/gfl_r50_fpn_1x_coco.py",
+        bbox_head=dict(type="BatchedGFLHead"),
+        test_cfg=dict(nms=dict(class_agnostic=True)),
+    ),
     # GFL's pyramid is P3 to P7.
     counting_head=dict(fuse_at=0),
 )

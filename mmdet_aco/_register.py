@@ -10,6 +10,7 @@ for _module in (
     "datasets.synthetic",
     "datasets.transforms",
     "models.assigner",
+    "models.batched_gfl",
     "models.counting_head",
     "models.dpsnet",
     "models.partial_masks",

@@ -48,7 +48,7 @@ def resolve_detector(detector: Mapping[str, Any], num_classes: int | None = None
 _INERT_TYPES = frozenset(
     """
     ATSS CascadeRCNN FCOS FasterRCNN GFL MaskRCNN RetinaNet DetDataPreprocessor ResNet ResNeXt FPN PAFPN BFP BN GN
-    ATSSHead FCOSHead GFLHead RetinaHead RPNHead StandardRoIHead CascadeRoIHead PartialMaskRoIHead
+    ATSSHead BatchedGFLHead FCOSHead GFLHead RetinaHead RPNHead StandardRoIHead CascadeRoIHead PartialMaskRoIHead
     Shared2FCBBoxHead Shared4Conv1FCBBoxHead FCNMaskHead SingleRoIExtractor RoIAlign DualPyramidCountingHead
     AnchorGenerator DeltaXYWHBBoxCoder DistancePointBBoxCoder nms soft_nms nms_inter
     BalancedL1Loss CrossEntropyLoss DistributionFocalLoss FocalLoss GIoULoss IoULoss L1Loss

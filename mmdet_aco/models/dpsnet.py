@@ -27,7 +27,7 @@ class DPSNet(BaseDetector):
         detector: Its config, as ``resolve_detector`` takes it.
         counting_head: The head's config. None leaves the plain detector.
         num_classes: If given, it is set in every head of the detector.
-        bf16: Compute in bfloat16 and channels-last where the hardware has it.
+        bf16: Compute in bfloat16 where the hardware has it.
     """
 
     category_of_label: Tensor
@@ -54,6 +54,7 @@ class DPSNet(BaseDetector):
         self.register_buffer("category_of_label", torch.arange(self.num_classes) % self.num_categories)
         # Calibrated without labels while training, and stored with the weights.
         self.register_buffer("score_threshold", torch.tensor(0.5, dtype=torch.float64))
+        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
         if bf16:
             speed_up(self.detector)
             if self.counting_head:

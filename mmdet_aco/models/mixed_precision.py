@@ -36,11 +36,10 @@ def use_bf16(module: nn.Module, to_float: bool = True) -> None:
 
 
 def speed_up(detector: nn.Module) -> None:
-    """Channels-last weights, and bfloat16 in the backbone, the neck and every head."""
+    """bfloat16 in the backbone, the neck and every head."""
     use_bf16(detector.get_submodule("backbone"), to_float=False)
     # RoIAlign wants features and boxes of one type.
     use_bf16(detector.get_submodule("neck"), to_float=hasattr(detector, "roi_head"))
     for module in detector.modules():
         if isinstance(module, BaseDenseHead | BBoxHead | FCNMaskHead):
             use_bf16(module)
-    detector.to(memory_format=torch.channels_last)  # type: ignore[call-overload]

@@ -91,9 +91,6 @@ def as_network(model: DPSNet) -> Network:
     keep_freed_memory()
     if has_graph(model):
         graph = GflGraph(model)
-        for module in graph.modules():
-            if isinstance(module, nn.Conv2d):
-                module.weight.data = module.weight.data.contiguous(memory_format=torch.channels_last)
 
         @torch.inference_mode()
         def forward(images: np.ndarray) -> list[np.ndarray]:

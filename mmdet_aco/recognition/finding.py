@@ -16,6 +16,7 @@ NMS_IOU = 0.6
 NESTED = 0.85
 TILE = 1344
 _MAX_WORKING_SIDE = 8192
+_MOST_REMEASURINGS = 4
 
 
 @dataclass(frozen=True)
@@ -145,7 +146,7 @@ class Finder:
             elif _evidence(found):
                 break
             closer *= 2
-        for _ in range(2):
+        for _ in range(_MOST_REMEASURINGS):
             if not (sure := found.boxes[found.scores >= 0.5]).size:
                 break
             size = float(np.sqrt(np.median(areas(sure))))

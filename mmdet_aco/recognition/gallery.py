@@ -141,7 +141,7 @@ class Gallery:
 
     def borderline(self, naming: Naming) -> np.ndarray:
         """The crops whose name, or whose need for review, could change with an encoder's rounding."""
-        nudge = _ROUNDING * np.array([1, -1, -1, -1])
+        nudge = np.where(np.arange(naming.scores.shape[1]), -_ROUNDING, _ROUNDING)
         surer, weaker = (replace(naming, scores=naming.scores + sign * nudge) for sign in (1, -1))
         turns = [test(surer) != test(weaker) for test in (self.product_like, self.known, self.clear)]
         leans = (self.choices_in_basket(surer) != self.choices_in_basket(weaker))[:, 0]
@@ -278,7 +278,7 @@ class Gallery:
             real = within.T @ within / len(within)
             gallery._set_metric(views, scatter + real * len(within) / (len(within) + 200), shift)
             # Two sizes of one design are a close call until the scale is known, so they count here too.
-            likely = sure | (naming.scores[:, 0] >= np.median(naming.scores[:, 0]))
+            likely = sure | (naming.scores[:, 0] >= 0.85 * np.median(naming.scores[:, 0]))
             tied = (naming.scores >= naming.scores[:, :1] - _TIE) & (views.unit[naming.exemplars] != TILL)
             candidates = np.where(tied, naming.exemplars, -1)[likely]
             candidates[:, 0] = gallery._nearest_in_catalogue(views, crops.features[likely], naming.exemplar[likely])

@@ -63,14 +63,25 @@ def test_an_empty_counter_is_an_empty_basket(till):
 
 
 def test_another_resolution_gives_the_same_basket_in_its_own_pixels(till, shop, tmp_path):
-    same = 0
-    for path in sorted((shop / "val").iterdir())[:10]:
+    compared = 0
+    for path in sorted((shop / "val").iterdir())[:16]:
         write_photo(tmp_path / path.name, cv2.resize(read_photo(path), None, fx=5, fy=5, interpolation=cv2.INTER_CUBIC))
         small, large = till(path), till(tmp_path / path.name)
-        boxes = [np.array([item.box for item in receipt.basket.items]) for receipt in (small, large)]
-        same += large.counts == small.counts and (match(boxes[0], boxes[1] / 5, 0.7) >= 0).all()
-    # This quickly trained model has boxes near its threshold.
-    assert same >= 7
+        if not (small.needs_review or large.needs_review):
+            boxes = [np.array([item.box for item in receipt.basket.items]) for receipt in (small, large)]
+            assert large.counts == small.counts
+            assert (match(boxes[0], boxes[1] / 5, 0.7) >= 0).all()
+            compared += 1
+    assert compared >= 6
+
+
+def test_a_folder_of_mixed_shapes_gives_the_receipts_of_its_photos_one_by_one(till, shop, tmp_path):
+    for number, path in enumerate(sorted((shop / "val").iterdir())[:11]):
+        write_photo(tmp_path / path.name, np.rot90(read_photo(path), number % 3 == 0).copy())
+    photos = [(path, path.name) for path in sorted(tmp_path.iterdir())]
+    together = list(till.each([*photos[:4], (tmp_path / "absent.jpg", ""), *photos[4:]]))
+    assert "absent.jpg" in str(together.pop(4))
+    assert [(one.image, one.counts) for one in together] == [(name, till(path).counts) for path, name in photos]
 
 
 @pytest.mark.parametrize(

@@ -1,10 +1,11 @@
-"""torchrun with gloo, on loopback."""
+"""torchrun on loopback: with gloo, or with NCCL where there are GPUs."""
 
 import socket
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+import torch
 from helpers import ROOT, as_cfg_options, load, run, tiny_rpc_options, tiny_shelf_options
 
 from mmdet_aco.apis.training import load_config, train
@@ -12,6 +13,8 @@ from mmdet_aco.io.pseudo_labels import PseudoLabelFile
 
 
 def torchrun(config, root, work, options, nodes, ranks):
+    if gpus := torch.cuda.device_count():  # NCCL gives each rank a GPU of its own.
+        nodes, ranks = 1, min(gpus, nodes * ranks)
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
 

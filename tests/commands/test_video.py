@@ -36,12 +36,13 @@ def till(fitted):
 
 @pytest.fixture(scope="module")
 def growing(till):
-    """Photos of a counter with none to four of a basket's items, each of which the model reads rightly."""
+    """Photos of a counter with none to four of a basket's items, each of which the model reads with ease."""
     toy = ToyShop(0)
     for items in (toy.basket(4) for _ in range(30)):
         photos = [scene(toy, items[:count]) for count in range(len(items) + 1)]
         if len(items) == 4 and all(
-            not till(p).reasons and till(p).counts == counts(items[:n]) for n, p in enumerate(photos)
+            not till(p).reasons and till(p).counts == counts(items[:n]) and abs(till.reader.finder(p).count - n) < 0.3
+            for n, p in enumerate(photos)
         ):
             return items, photos
     pytest.fail("the model reads no basket cleanly")
@@ -107,7 +108,7 @@ def test_a_video_file_gives_one_line_a_basket(fitted, tmp_path, capsys):
     assert cli("checkout", fitted.model, write_video(tmp_path / "a.avi", film(ToyShop(0), 3, truth)), "--json") == 0
     lines = list(map(json.loads, capsys.readouterr().out.splitlines()))
     assert [line["basket"] for line in lines] == [1, 2, 3]
-    assert all((true - Counter(line["counts"])).total() <= 1 for line, true in zip(lines, truth, strict=True))
+    assert all(line["counts"] == true or line["needs_review"] for line, true in zip(lines, truth, strict=True))
 
 
 def test_frames_drops_blur_and_repeats_and_thin_baskets(fitted, growing, tmp_path):

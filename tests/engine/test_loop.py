@@ -68,8 +68,9 @@ def test_true_labels_never_reach_training_unless_the_oracle_is_asked_for(toy_rpc
         return torch.cat([parameter.flatten() for parameter in model.parameters()])
 
     honest = weights(toy_rpc, "a")
-    assert torch.equal(honest, weights(other, "b"))
-    assert not torch.equal(honest, weights(other, "c", **{"train_cfg.oracle": True}))
+    told = (honest - weights(other, "c", **{"train_cfg.oracle": True})).norm()
+    # A GPU adds its terms in a varying order.
+    assert (honest - weights(other, "b")).norm() <= told * (0.05 if honest.is_cuda else 0) and told > 0
 
 
 def test_a_round_that_accepts_nothing_says_why_and_training_goes_on(toy_rpc, tmp_path, capsys):
@@ -105,7 +106,8 @@ def test_resuming_continues_with_the_same_stage_rate_and_photos(toy_rpc, tmp_pat
     assert list(runner.train_loop.history) == STAGES
 
 
-def test_sigkill_at_random_moments_redoes_no_finished_round(toy_rpc, tmp_path):
+def test_sigkill_at_random_moments_redoes_no_finished_round(toy_rpc, tmp_path, monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")  # A forked process cannot start CUDA.
     config = tiny_config("gfl", toy_rpc, tmp_path, {"default_hooks.checkpoint.interval": 1})
     # Each attempt is forked from a process that has done the imports and nothing else.
     processes = multiprocessing.get_context("forkserver")
@@ -167,5 +169,5 @@ def test_each_student_starts_afresh_and_the_best_becomes_the_teacher(shelf_photo
     assert list(history) == STAGES[:3]
     assert all(torch.equal(start, starts[0][0]) and momentum == 0 for start, momentum in starts)
     kept = load_file(tmp_path / f"rounds/{history['round_02']['kept']}.safetensors")
-    assert torch.equal(bias, kept["detector.bbox_head.gfl_reg.bias"])
+    assert torch.equal(bias.cpu(), kept["detector.bbox_head.gfl_reg.bias"])
     assert not torch.equal(bias, starts[0][0])

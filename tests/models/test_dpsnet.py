@@ -124,7 +124,7 @@ def test_the_exportable_graph_decodes_as_gfl_does():
     _, found = as_network(model)([np.zeros((64, 96, 3), np.uint8), data["inputs"][0].permute(1, 2, 0).numpy()])
     with torch.no_grad():
         (sample,) = model.count_step(data)
-    expected = sample.pred_instances.numpy()
+    expected = sample.pred_instances.cpu().numpy()
     assert len(expected) > 1
     assert np.abs(expected.bboxes[:, None] - found.boxes).max(2).min(1).max() < 1e-2
     assert (found.scores.max(), found.count) == pytest.approx(
@@ -142,3 +142,38 @@ def test_chunked_assignment_is_atss(monkeypatch, boxes):
         kind(topk=9).assign(priors, [400, 100], truth) for kind in (assigner.ChunkedATSSAssigner, ATSSAssigner)
     )
     assert (ours.gt_inds.tolist(), ours.labels.tolist()) == (stock.gt_inds.tolist(), stock.labels.tolist())
+
+
+@pytest.mark.parametrize(
+    ("boxes", "owners"),
+    [
+        ([], [0, 0, 0, 0, 0, 0]),
+        # The wide box's three nearest locations are 16, 24 and 32, and it loses the last to the narrow one.
+        ([[-4, -4, 50, 4], [29, -4, 35, 4]], [0, 0, 1, 1, 2, 0]),
+    ],
+)
+def test_each_box_gets_the_locations_nearest_its_centre(boxes, owners):
+    priors = InstanceData(priors=torch.tensor([[x - 9.0, -9, x + 9, 9] for x in range(0, 48, 8)]))
+    truth = InstanceData(bboxes=torch.tensor(boxes).float().reshape(-1, 4), labels=torch.arange(len(boxes)) + 5)
+    result = assigner.CentreAssigner(topk=3).assign(priors, [6], truth)
+    assert result.gt_inds.tolist() == owners
+    assert result.labels.tolist() == [owner + 4 if owner else -1 for owner in owners]
+
+
+@pytest.mark.parametrize("counts", [(0, 0), (0, 1), (12, 5)])
+def test_the_batched_head_has_gfls_losses_and_gradients(counts):
+    rng, results = np.random.default_rng(0), []
+    stock = resolve_detector({"cfg_path": "mmdet::gfl/gfl_r50_fpn_1x_coco.py"}, 3)
+    truths = [
+        InstanceData(bboxes=torch.tensor(random_boxes(rng, n, 60, 130)).float(), labels=torch.arange(n) % 3)
+        for n in counts
+    ]
+    metas = [{"img_shape": shape, "pad_shape": shape} for shape in ((256, 192), (192, 256))]
+    maps = [[torch.randn(2, width, side, side, requires_grad=True) for side in (32, 16, 8, 4, 2)] for width in (3, 68)]
+    for kind in ("GFLHead", "BatchedGFLHead"):
+        head = MODELS.build(stock.bbox_head | {"type": kind, "train_cfg": stock.train_cfg})
+        losses = [
+            sum(loss) if isinstance(loss, list) else loss for loss in head.loss_by_feat(*maps, truths, metas).values()
+        ]
+        results.append((losses, torch.autograd.grad(sum(losses), maps[0] + maps[1])))
+    torch.testing.assert_close(*results)

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mmdet_aco.ops import nms_inter
-from mmdet_aco.ops.nms import nms_indices, suppress
+from mmdet_aco.ops.nms import nms_indices, part_discounts, suppress
 
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU"))]
 
@@ -71,3 +71,10 @@ def test_mmcv_finds_it_by_name(agnostic, expected, split_thr):
     config = {"type": "nms_inter", "iou_threshold": 0.5, "class_agnostic": agnostic, "split_thr": split_thr}
     keep = batched_nms(boxes, torch.tensor([0.9, 0.8, 0.7]), torch.tensor([0, 0, 1]), config)[1]
     assert keep.tolist() == expected
+
+
+def test_a_box_within_a_better_one_is_discounted_and_one_apart_is_not():
+    boxes = np.array([[0.0, 0, 10, 10], [0, 0, 5, 10], [20, 0, 30, 10]])
+    # The second lies wholly within the first, at an IoU of a half.
+    assert part_discounts(boxes).tolist() == pytest.approx([1, 1 - 0.3 - 0.25, 1])
+    assert part_discounts(boxes[:0]).shape == (0,)

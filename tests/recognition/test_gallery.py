@@ -105,6 +105,12 @@ def test_only_a_doubtful_item_leans_to_a_product_in_its_basket():
     assert gallery.choices_in_basket(naming)[:, 0].tolist() == [0, 0]
 
 
+def test_only_items_near_a_decision_are_borderline():
+    # The second has a margin at the limit of 0.05, and the third a score at the limit of 0.4.
+    gallery, naming = rated([0.8, 0.1, 0], [0.1, 0.6, 0.55], [0, 0.4, 0.1])
+    assert gallery.borderline(naming).tolist() == [False, True, True]
+
+
 def test_the_encoder_is_dinov2_as_published():
     transformers = pytest.importorskip("transformers")
     import torch

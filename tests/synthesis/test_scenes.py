@@ -14,6 +14,7 @@ from mmdet_aco.io.coco import read_coco
 from mmdet_aco.io.exemplars import read_catalogue
 from mmdet_aco.io.photos import list_photos, read_photo
 from mmdet_aco.synthesis.backgrounds import recover_surface
+from mmdet_aco.synthesis.backs import guessed_back
 from mmdet_aco.synthesis.cyclegan import CycleGanRenderer, Generator
 from mmdet_aco.synthesis.poses import mask_areas
 from mmdet_aco.synthesis.scenes import LEVELS, Recipe
@@ -49,6 +50,24 @@ def test_one_scale_keeps_relative_sizes(shop, cutouts, tmp_path, one_scale, alik
     scene = Studio(catalogue, recipe, tmp_path, list_photos(shop / "backgrounds"))[0]
     ratios = np.bincount(scene.owner.ravel())[1:] / mask_areas(catalogue)[2 * scene.labels]
     assert (ratios.max() / ratios.min() < 1.1) == alike
+
+
+def test_a_window_holds_its_items_at_sizes_that_can_change(shop, cutouts, tmp_path):
+    catalogue, recipe = read_catalogue(cutouts), Recipe((400, 300), (0.3, 0.3), items=(1, 1), window=(128, 96))
+    studio = Studio(catalogue, recipe, tmp_path, list_photos(shop / "backgrounds"))
+    studio.rescale([20] * len(catalogue.exemplars), (1.5, 1.5))
+    for scene in map(studio.__getitem__, range(8)):
+        assert scene.image.shape == (96, 128, 3)
+        assert (scene.owner > 0).sum() == pytest.approx(30**2, rel=0.1)
+
+
+@given(st.integers(1, 300), st.integers(1, 300), st.integers(0, 99))
+def test_a_guessed_back_keeps_the_outline_and_hides_the_middle(width, height, seed):
+    sprite = np.full((height, width, 4), (200, 0, 0, 255), np.uint8)
+    sprite[height * 2 // 5 : height * 3 // 5, width * 2 // 5 : width * 3 // 5, :3] = 0, 0, 255
+    back = guessed_back(sprite, np.random.default_rng(seed))
+    assert (back[..., 3] == sprite[..., 3]).all()
+    assert min(width, height) < 40 or (back[..., 2].astype(int) - back[..., 0]).max() < 50
 
 
 def test_scenes_on_disk_depend_on_neither_workers_nor_count(shop, cutouts, tmp_path):
