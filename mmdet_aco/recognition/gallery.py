@@ -133,7 +133,7 @@ class Gallery:
         """Another flavour of a product scores well, but not as well as that product does."""
         best, second = naming.scores.T[:2]
         # Where the catalogue has look-alikes, there are likely to be more that it lacks.
-        share = np.where(second > 0.4 * best, 0.77, 0.6)
+        share = np.where(second > 0.4 * best, 0.74, 0.55)
         return best >= np.maximum(self.limits[1], share * self.usual[naming.labels[:, 0]])
 
     def clear(self, naming: Naming) -> np.ndarray:
@@ -243,7 +243,7 @@ class Gallery:
             second, third = best / 2, best / 3
         distinct = naming.margin >= np.quantile(naming.margin, 0.25)
         self.limits[0] = min(np.quantile(second, 0.1), np.median(best) / 2)
-        self.limits[1] = max(np.quantile(second[distinct], 0.97), 0.6 * np.median(best))
+        self.limits[1] = max(np.quantile(second[distinct], 0.97), 0.55 * np.median(best))
         self.limits[2] = np.clip(np.median(second - third), 0.05, 0.15)
         self.usual = self.usual_among(naming, 3)
 
