@@ -13,6 +13,7 @@ import numpy as np
 import torch
 from common import best_time, compare, run_named
 from mmengine.hooks import Hook
+from mmengine.registry import init_default_scope
 from mmengine.runner import Runner
 from peers import GPU, LOADER, SIDE, STOCK, demo_shop, our_config, stock_config, write_shop
 
@@ -68,7 +69,6 @@ def counting_head(folder):
     from mmdet.registry import MODELS
     from mmdet.structures import DetDataSample
     from mmengine.config import Config
-    from mmengine.registry import init_default_scope
     from mmengine.structures import InstanceData
 
     from mmdet_aco.ops.precision import default_device
@@ -106,19 +106,21 @@ def _our_prediction(model, photos):
     from mmdet_aco.datasets.unlabelled import PhotoDataset
     from mmdet_aco.engine.labelling import Labeller
     from mmdet_aco.io.model_folder import ModelFolder
-    from mmdet_aco.models.mixed_precision import speed_up
-    from mmdet_aco.models.networks import load_detector
+    from mmdet_aco.models.dpsnet import DPSNet
+    from mmdet_aco.models.networks import load_state
     from mmdet_aco.ops.precision import default_device
     from mmdet_aco.recognition.batches import sightings
 
-    till, paths, teacher = mmdet_aco.Till(model), list_photos(photos), load_detector(ModelFolder(model))
-    speed_up(teacher.to(default_device()).detector)
+    till, paths, folder = mmdet_aco.Till(model), list_photos(photos), ModelFolder(model)
+    init_default_scope("mmdet")
+    teacher = DPSNet(folder.card.detector, folder.card.counting_head, bf16=True).to(default_device())
+    load_state(teacher, folder.arrays("detector"), model)
     steps = [{"type": "LoadPhoto", "long_side": till.reader.card.long_side}, {"type": "mmdet.PackDetInputs"}]
     dataset = PhotoDataset(paths, [step | {"_scope_": "mmdet"} for step in steps])
     works = {
         "finding": lambda: sum((seen.found.scores >= 0.5).sum() for seen in sightings(till.reader.finder, paths)),
         "receipts": lambda: list(till.each([(path, "") for path in paths])),
-        "labelling": lambda: list(Labeller(steps, 8, LOADER["num_workers"]).predict(teacher, dataset)),
+        "labelling": lambda: list(Labeller(steps, 8, 4 if GPU else 0).predict(teacher, dataset)),
     }
     return {name: best_time(work, 2) for name, work in works.items()}, works["finding"]()
 

@@ -18,6 +18,7 @@ for _module in (
     "engine.checkpoint",
     "engine.consistency",
     "engine.loop",
+    "engine.optimiser",
 ):
     import_module(f"mmdet_aco.{_module}")
 

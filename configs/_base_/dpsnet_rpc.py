@@ -48,6 +48,7 @@ train_cfg = dict(
 optim_wrapper = dict(
     type="OptimWrapper",
     optimizer=dict(type="SGD", lr=0.01, momentum=0.9, weight_decay=1e-4),
+    constructor="GroupingConstructor",
     paramwise_cfg=dict(custom_keys=dict(counting_head=dict(lr_mult=1e-5))),
     # A shortened schedule has next to no warm-up, and would diverge without this.
     clip_grad=dict(max_norm=35),

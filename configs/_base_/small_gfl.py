@@ -37,6 +37,7 @@ model = dict(
 optim_wrapper = dict(
     type="OptimWrapper",
     optimizer=dict(type="AdamW", lr=2e-3, weight_decay=0.05, fused=True),
+    constructor="GroupingConstructor",
     paramwise_cfg=dict(custom_keys={"detector.backbone": dict(lr_mult=0.25)}, norm_decay_mult=0, bias_decay_mult=0),
     clip_grad=dict(max_norm=10, foreach=True),
 )

@@ -79,6 +79,7 @@ class IterativePseudoLabelLoop(IterBasedTrainLoop):
         self.keep_best, self.checks, self.oracle = keep_best, checks, oracle
         self.pseudo_pipeline = pseudo_pipeline
         self.loader_config = {key: value for key, value in dataloader.items() if key != "batch_sampler"}
+        self.loader_config.setdefault("pin_memory", torch.cuda.is_available())
         self.batch_size = dataloader.get("batch_size", 1)
         self.labeller = Labeller(label_pipeline, self.batch_size, dataloader.get("num_workers", 0))
 

@@ -3,7 +3,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 from helpers import ROOT
+from mmdet.registry import MODELS
 from mmengine.config import Config
+from mmengine.optim import build_optim_wrapper
+from mmengine.registry import init_default_scope
 
 from mmdet_aco.engine.consistency import ConsistencyCheckHook
 from mmdet_aco.engine.round_report import summarise
@@ -73,3 +76,19 @@ def test_the_rpc_configs_follow_the_papers_schedule():
         322_500: 4,
     }
     assert {iteration: round(-np.log10(rate(iteration)), 6) for iteration in expected} == expected
+
+
+def test_grouping_keeps_each_parameters_settings():
+    init_default_scope("mmdet")
+    config = Config.fromfile(ROOT / "configs/fit_checkout.py")
+    model = MODELS.build(config.model)
+
+    def settings(constructor):
+        groups = build_optim_wrapper(model, config.optim_wrapper | {"constructor": constructor, "optimizer": adam})
+        groups = groups.optimizer.param_groups
+        return len(groups), {id(p): (group["lr"], group["weight_decay"]) for group in groups for p in group["params"]}
+
+    adam = {"type": "AdamW", "lr": 1.0, "weight_decay": 0.1}
+    (few, ours), (many, stock) = settings("GroupingConstructor"), settings("DefaultOptimWrapperConstructor")
+    assert ours == stock
+    assert few < 8 < many
