@@ -18,6 +18,6 @@ class GroupingConstructor(DefaultOptimWrapperConstructor):
         if not prefix:
             groups: dict[str, dict[str, Any]] = {}
             for one in params:
-                settings = one | {"params": []}
+                settings: dict[str, Any] = one | {"params": []}
                 groups.setdefault(repr(settings), settings)["params"] += one["params"]
             params[:] = groups.values()

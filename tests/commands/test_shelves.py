@@ -5,6 +5,7 @@ import sys
 
 import numpy as np
 import pytest
+import torch
 from helpers import ROOT, cli, load, run
 from toy_shelves import shelf
 
@@ -43,7 +44,9 @@ def test_a_dense_photo_is_tiled_and_exports_to_the_same_boxes(shelf_model, tmp_p
     sure = found.boxes[found.scores >= 0.5]
     assert len(sure) == pytest.approx(900, rel=0.03)
     assert (match(sure, true) >= 0).sum() > 870
-    assert (match(exported.boxes[exported.scores >= 0.5], sure, 0.99) >= 0).sum() == len(sure)
+    # A GPU convolves in TF32, which can change the winner among an item's near-equal boxes.
+    alike = 0.85 if torch.cuda.is_available() else 0.99
+    assert (match(exported.boxes[exported.scores >= 0.5], sure, alike) >= 0).sum() == len(sure)
 
 
 def test_the_plain_export_loads_in_detinferencer_without_the_plugin(shelf_model, shelf_photos, tmp_path):
