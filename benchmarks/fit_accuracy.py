@@ -1,13 +1,15 @@
 """`fit` with default settings and no labels, scored afterwards on `val`.
 
 python benchmarks/fit_accuracy.py snacks 0      # or rpc-mini, and the seed
-python benchmarks/fit_accuracy.py other-shop 0  # snacks as another shop: see other_shop()
+python benchmarks/fit_accuracy.py other-shop 0  # snacks as another shop: see other_shop(), and wide_shop()
 """
 
 import json
+import shutil
 import subprocess
 import sys
 import time
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -15,14 +17,14 @@ from common import BIN, DATA, RUNS, snacks_in_folders
 
 from mmdet_aco.apis.models import open_model
 from mmdet_aco.apis.validation import validate_checkout
+from mmdet_aco.io.annotations import Photo
 from mmdet_aco.io.coco import box_rows, read_coco, write_coco
+from mmdet_aco.io.exemplars import read_catalogue
 from mmdet_aco.io.photos import list_photos, read_photo, write_photo
 
 
 def other_shop():
     """Exemplars from any distance, and a camera that is sideways, higher, cooler, softer and of more pixels."""
-    from dataclasses import replace
-
     folder, rng, truth = RUNS / "other-shop", np.random.default_rng(0), read_coco(DATA / "snacks/val.json")
     view = np.array([[0, 1.4, 190], [-1.4, 0, 730]])
     floor = cv2.resize(rng.uniform(40, 90, (60, 6, 1)) * (1.3, 1.1, 0.8), (1280, 960)).astype(np.uint8)
@@ -49,12 +51,40 @@ def other_shop():
     return folder / "exemplars", folder / "unlabelled", folder / "val.json"
 
 
+def wide_shop():
+    """Three snacks baskets side by side, under a warmer and noisier camera, with 20 RPC products that nobody buys."""
+    folder, rng, truth = RUNS / "wide-shop", np.random.default_rng(0), read_coco(DATA / "snacks/val.json")
+
+    def reshoot(paths):
+        joined = np.hstack([read_photo(path) for path in paths]) * np.array([0.7, 0.85, 1.0])
+        return cv2.resize((joined + rng.normal(0, 4, joined.shape)).clip(0, 255).astype(np.uint8), None, fx=2, fy=2)
+
+    if not (folder / "val.json").exists():
+        shutil.copytree(snacks_in_folders(), folder / "exemplars")
+        others = read_catalogue(DATA / "rpc-mini/instances_train2019.json")
+        for view in others.exemplars[::12]:
+            write_photo(
+                folder / "exemplars" / others.names[view.label] / view.photo.name, read_photo(others.path(view))
+            )
+        for number, paths in enumerate(rng.permutation(list_photos(DATA / "snacks/unlabelled"))[:300].reshape(-1, 3)):
+            write_photo(folder / f"unlabelled/{number}.jpg", reshoot(paths))
+        records = []
+        for number, three in enumerate(rng.permutation(100)[:99].reshape(-1, 3), 1):
+            write_photo(folder / f"val/{number}.jpg", reshoot(map(truth.path, three)))
+            boxes = [truth.boxes.xyxy[truth.rows[i]] + np.array([360, 0] * 2) * at for at, i in enumerate(three)]
+            ids = [truth.products[label].id for i in three for label in truth.boxes.label[truth.rows[i]]]
+            records.append((Photo(number, f"{number}.jpg", 2160, 1280), box_rows(2 * np.concatenate(boxes), ids)))
+        write_coco(folder / "val.json", truth.products, records)
+    return folder / "exemplars", folder / "unlabelled", folder / "val.json"
+
+
 SHOPS = {
     "snacks": lambda: (snacks_in_folders(), DATA / "snacks/unlabelled", DATA / "snacks/val.json"),
     "rpc-mini": lambda: [
         DATA / "rpc-mini" / name for name in ("instances_train2019.json", "test2019", "instances_val2019.json")
     ],
     "other-shop": other_shop,
+    "wide-shop": wide_shop,
 }
 
 

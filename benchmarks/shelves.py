@@ -40,7 +40,7 @@ def default(folder=None):
 
 
 def variant(name, photos, teacher, students):
-    """Training on every labelled photo, at the thresholds that the default run's cross-validation gave."""
+    """Training on every labelled photo, at fixed thresholds, so that the variants differ in nothing else."""
     if not (model := RUNS / f"shelves-{name}/model").exists():
         labelled = [read_coco(ROOT / "train.json")]
         runs = ShelfRuns(model.parent, labelled, time.monotonic() + 10**5, MINUTES, backbone_options(BACKBONE), {})

@@ -1,4 +1,4 @@
-"""The live counter and corrections, on the shop and the model that `mmdet-aco demo` leaves in runs/demo.
+"""The live counter and corrections, on the shop and the model of the demo.
 
 Give the names of some benchmarks to run only those.
 """
@@ -11,6 +11,7 @@ from pathlib import Path
 
 import cv2
 from common import RUNS, run_named
+from peers import demo_shop
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from toy_video import RATE, film, write_video
@@ -23,7 +24,7 @@ from mmdet_aco.io.photos import list_photos, read_photo, write_photo
 from mmdet_aco.recognition.live import SETTLE_SECONDS
 from mmdet_aco.synthesis import toy_shop
 
-DEMO, REGION = Path("runs/demo"), (160, 0, 1120, 720)
+DEMO, REGION = demo_shop(), (160, 0, 1120, 720)
 
 
 def at_720p(frame):

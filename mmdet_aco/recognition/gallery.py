@@ -24,7 +24,7 @@ _SIZE_WEIGHT, _SIZE_CAP = 0.025, 9.0
 _SHARED_SCALE = 0.17
 _REAL_DISCOUNT = 0.9
 _TIE = 0.05
-_BASKET_BONUS = 0.1
+_BASKET_BONUS = 0.019
 _ROUNDING = 0.012
 
 
@@ -150,11 +150,12 @@ class Gallery:
     def choices_in_basket(self, naming: Naming) -> np.ndarray:
         """``naming.labels`` for one basket. A doubtful item leans to a product that a clearer item shows.
 
-        Shoppers buy several of one thing, and some of those lie face down.
+        Shoppers buy several of one thing, and some of those lie face down. The larger the catalogue, the less
+        likely it is that a runner-up is in the basket by chance.
         """
         best, doubtful = naming.scores[:, 0], ~(self.known(naming) & self.clear(naming))
         shown = (naming.labels[..., None] == naming.labels[:, 0]) & (best > best[:, None, None])
-        leaning = naming.scores + _BASKET_BONUS * (shown.any(2) & doubtful[:, None])
+        leaning = naming.scores + _BASKET_BONUS * np.log(len(self.usual)) * (shown.any(2) & doubtful[:, None])
         return np.take_along_axis(naming.labels, np.argsort(-leaning, axis=1, kind="stable"), 1)
 
     def alike(self, first: np.ndarray, second: np.ndarray) -> bool:

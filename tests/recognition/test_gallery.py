@@ -86,9 +86,9 @@ def test_products_that_nobody_bought_are_still_named(shop, till_items, tmp_path)
     assert (naming.labels[unsold, 0] == labels[unsold]).mean() > 0.95
 
 
-def rated(*rows):
+def rated(*rows, products=200):
     """A gallery whose product 0 usually scores 0.8, and a naming from each row's score by label."""
-    gallery = Gallery(*[None] * 6, usual=np.array([0.8, 0, 0]), limits=np.array([0.1, 0.4, 0.05]))
+    gallery = Gallery(*[None] * 6, usual=np.r_[0.8, np.zeros(products - 1)], limits=np.array([0.1, 0.4, 0.05]))
     labels = np.argsort(-np.array(rows), axis=1)
     return gallery, Naming(labels, np.take_along_axis(np.array(rows), labels, 1), labels)
 
@@ -103,6 +103,8 @@ def test_only_a_doubtful_item_leans_to_a_product_in_its_basket():
     assert gallery.choices_in_basket(naming)[:, 0].tolist() == [0, 1, 1, 2]
     gallery, naming = rated([0.8, 0.1, 0], [0.3, 0.35, 0])
     assert gallery.choices_in_basket(naming)[:, 0].tolist() == [0, 0]
+    gallery, naming = rated([0.8, 0.1, 0], [0.3, 0.35, 0], products=3)
+    assert gallery.choices_in_basket(naming)[:, 0].tolist() == [0, 1]
 
 
 def test_only_items_near_a_decision_are_borderline():
