@@ -15,6 +15,7 @@ from ..io.pseudo_labels import PseudoLabel, PseudoLabelFile
 from ..models.networks import as_network, load_state
 from ..recognition.features import CROP, Encoder
 from ..recognition.finding import Finder
+from ..recognition.gallery import FEWEST_CROPS
 from ..recognition.reader import Reader
 from ..recognition.views import Views
 from ..synthesis.survey import Survey
@@ -104,5 +105,7 @@ class FinderTraining:
 
         runner = train_quietly(config, [*hooks, AfterStageHook(stage_record)])
         labels = list(PseudoLabelFile(run / "training/rounds/final.jsonl"))
-        self.check.learn_from(labels)
+        # A finder that hardly ever agrees with its count has shown the gallery nothing to calibrate by.
+        agreed = sum(len(label.boxes) for label in labels if not label.rejected)
+        self.check.learn_from(labels if agreed >= FEWEST_CROPS else [])
         return runner.train_loop, labels

@@ -67,6 +67,7 @@ class IdentityCheckHook(ConsistencyCheckHook):
 
     def learn_from(self, labels: Sequence[PseudoLabel]) -> None:
         """Refit the gallery on these photos' boxes."""
+        self.crops = None
         if parts := [self._crops(label) for label in labels if len(label.boxes)]:
             crops = Crops.join(parts)
             self.crops = crops[np.array(evenly(range(len(crops.sides)), _MAX_CROPS))]

@@ -16,6 +16,7 @@ import numpy as np
 from .views import MILLIMETRES, TILL, Views
 
 CHOICES = 4
+FEWEST_CROPS = 16
 _SHRINKAGE = 1.0
 _SHORTLIST = 24
 _NEIGHBOURS = 8
@@ -147,14 +148,14 @@ class Gallery:
         leans = (self.choices_in_basket(surer) != self.choices_in_basket(weaker))[:, 0]
         return np.any([*turns, leans], axis=0)
 
-    def choices_in_basket(self, naming: Naming) -> np.ndarray:
-        """``naming.labels`` for one basket. A doubtful item leans to a product that a clearer item shows.
+    def choices_in_basket(self, naming: Naming, sure: np.ndarray | bool = True) -> np.ndarray:
+        """``naming.labels`` for one basket. A doubtful item leans to a product that a clearer, ``sure`` item shows.
 
         Shoppers buy several of one thing, and some of those lie face down. The larger the catalogue, the less
         likely it is that a runner-up is in the basket by chance.
         """
         best, doubtful = naming.scores[:, 0], ~(self.known(naming) & self.clear(naming))
-        shown = (naming.labels[..., None] == naming.labels[:, 0]) & (best > best[:, None, None])
+        shown = (naming.labels[..., None] == naming.labels[:, 0]) & (best > best[:, None, None]) & sure
         leaning = naming.scores + _BASKET_BONUS * np.log(len(self.usual)) * (shown.any(2) & doubtful[:, None])
         return np.take_along_axis(naming.labels, np.argsort(-leaning, axis=1, kind="stable"), 1)
 
@@ -263,7 +264,7 @@ class Gallery:
         gallery = cls(views.label, none, none, none, outlines, none, usual, limits)
         scatter = views.scatter / (views.unit != TILL).sum()
         gallery._set_metric(views, scatter, 0.0)
-        if crops is None or len(crops.features) < 2 * _NEIGHBOURS:
+        if crops is None or len(crops.features) < FEWEST_CROPS:
             return gallery
         for _ in range(_ADAPTATIONS):
             naming = gallery.name(crops)

@@ -114,7 +114,7 @@ class Reader:
             found.boxes, naming, lambda boxes: gallery.name(real_crops(photo, boxes, self.encoder)), sure
         )
         items = []
-        for row, labels in enumerate(gallery.choices_in_basket(naming)):
+        for row, labels in enumerate(gallery.choices_in_basket(naming, sure)):
             name, *others = (products[label].name for label in labels if label >= 0)
             doubt = UNKNOWN if not known[row] else "" if clear[row] else too_close(name, others[0])
             doubt = CUT if cut[row] else TWICE if row in split else doubt

@@ -8,6 +8,7 @@ from ..io.exemplars import Box
 from ..io.photos import resize, size_of, with_long_side
 
 _WORKING_SIDE = 256
+_VIVID, _LEAST_PATCH = 11, 60
 
 
 def _disc(diameter: int) -> np.ndarray:
@@ -39,3 +40,21 @@ def coarse_mask(pixels: np.ndarray, box: Box | None = None) -> np.ndarray:
     soft = cv2.resize(cv2.medianBlur(region * 255, 5), size_of(pixels), interpolation=cv2.INTER_LINEAR)
     # Edges lie on the boundary, so half of their width belongs to the surface.
     return (soft > 200).astype(np.uint8)
+
+
+def colourful_box(pixels: np.ndarray, mask: np.ndarray) -> Box | None:
+    """The main patch of colour that is clear of the photo's border, unless ``mask`` has much colour elsewhere.
+
+    Most packs have such a patch, and stands and walls have none.
+    """
+    small = resize(pixels, with_long_side(size_of(pixels), _WORKING_SIDE))
+    tints = cv2.cvtColor(cv2.GaussianBlur(small, (3, 3), 0), cv2.COLOR_BGR2LAB)[..., 1:].astype(np.float32)
+    vivid = (np.linalg.norm(tints - np.median(tints, axis=(0, 1)), axis=2) > _VIVID).astype(np.uint8)
+    _, owner, patches, _ = cv2.connectedComponentsWithStats(cv2.morphologyEx(vivid, cv2.MORPH_CLOSE, _disc(11)))
+    corners = np.c_[patches[:, :2], patches[:, :2] + patches[:, 2:4]]
+    areas = patches[:, 4] * ((corners[:, :2] > 0).all(1) & (corners[:, 2:] < size_of(small)).all(1))
+    best = int(areas.argmax())
+    elsewhere = (vivid & resize(mask, size_of(small)))[owner != best].sum()
+    if areas[best] < max(_LEAST_PATCH, 2 * elsewhere):
+        return None
+    return tuple((corners[best] * pixels.shape[1] / small.shape[1]).tolist())

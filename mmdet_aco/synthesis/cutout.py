@@ -15,13 +15,14 @@ from ..io.errors import InputError, listing
 from ..io.exemplars import Box, Catalogue, Exemplar
 from ..io.photos import read_photo, resize, scaled, size_of
 from ..ops.boxes import overlaps
-from .coarse import coarse_mask
+from .coarse import coarse_mask, colourful_box
 
 SEGMENTER = "facebook/sam2.1-hiera-tiny"
 
 Proposer = Callable[[np.ndarray, list[Box]], list[tuple[np.ndarray, float]]]
 
 _CONTEXT = 0.2
+_UNCONVINCING = 0.66
 _WORKING_SIDE = 640
 
 
@@ -103,6 +104,13 @@ def _cut(path: Path, exemplar: Exemplar, proposer: Callable[[], Proposer | None]
     if not exemplar.box and 0 < mask_io.area(mask) < 0.15 * pixels.shape[0] * pixels.shape[1]:
         # A product that is small in the photo was found with few pixels. Look again, closer.
         mask, confidence = _segment_around(pixels, mask_io.bounds(mask), proposer())
+    if exemplar.box or confidence >= _UNCONVINCING or not proposer():
+        return mask, confidence
+    # A ragged mask may be a wall, or a product with its stand. Any other choice is still worth a look.
+    if patch := colourful_box(pixels, np.ascontiguousarray(mask_io.decode(mask))):
+        coloured = _segment_around(pixels, patch, proposer())[0]
+        if 0 < mask_io.area(coloured) < 0.6 * mask_io.area(mask):
+            return coloured, min(confidence, 0.5)
     return mask, confidence
 
 

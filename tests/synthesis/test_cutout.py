@@ -12,6 +12,7 @@ from mmdet_aco.io.errors import InputError
 from mmdet_aco.io.exemplars import read_catalogue
 from mmdet_aco.io.photos import write_photo
 from mmdet_aco.synthesis import cutout
+from mmdet_aco.synthesis.coarse import colourful_box
 from mmdet_aco.synthesis.poses import stable_views
 from mmdet_aco.synthesis.sprites import paste
 from mmdet_aco.synthesis.toy_shop import design
@@ -37,6 +38,14 @@ def test_a_small_product_on_a_plain_surface_is_found_without_a_box(tmp_path, fin
             pytest.skip("SAM 2.1 cannot be downloaded")
         raise
     assert iou(cut.catalogue.exemplars[0].mask, truth) > 0.93
+
+
+def test_colour_points_to_a_product_on_a_stand_unless_the_mask_has_more_elsewhere():
+    photo, everything = np.full((256, 256, 3), 200, np.uint8), np.ones((256, 256), np.uint8)
+    photo[150:, 110:140], photo[100:150, 90:160] = 30, (40, 160, 40)
+    assert colourful_box(photo, everything) == pytest.approx((90, 100, 160, 150), abs=2)
+    photo[:, :60] = 40, 40, 200
+    assert colourful_box(photo, everything) is None
 
 
 def test_transparency_and_given_masks_are_kept_without_a_segmenter(tmp_path):
