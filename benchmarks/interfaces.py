@@ -101,7 +101,8 @@ def shelves(folder):
     write_sku110k(folder, {"train": 10})
     if not (model := RUNS / "toy-shelves/model").exists():
         labels = folder / "annotations/annotations_train.csv"
-        fit_shelves(labels, folder / "images", model.parent, labels, minutes=1.5, backbone=None)
+        schedule = {"train_cfg.source.iters": 200, "train_cfg.rounds.iters": 2}
+        fit_shelves(labels, folder / "images", model.parent, labels, backbone=None, options=schedule)
     for photos, scale in ((1, 1), (10, 6)):
         given = enlarged(list_photos(folder / "images")[:photos], scale, folder / f"photos{scale}")
         look = partial(lambda paths, _: list(map(Auditor(model), paths)), list_photos(given))
@@ -111,6 +112,9 @@ def shelves(folder):
 def mim(folder):
     """GFL R50 at 800 px, from start to exit. Ours has ``model.bf16=True``, and also labels two photos."""
     write_shop(folder)
+    # mmdet's test script wants mmcv's kernels before it reads a config.
+    (folder / "sitecustomize.py").write_text("import mmdet_aco")
+    os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, (os.environ.get("PYTHONPATH"), str(folder))))
     for steps in (2, 12):
         stock, ours, times = stock_config("gfl", folder), our_config("gfl", folder), {}
         stock.merge_from_dict({"train_cfg.max_iters": steps})

@@ -33,7 +33,7 @@ def kills(folder):
         (child := processes.Process(target=short_fit, args=(shop, run))).start()
         while child.is_alive() and not any(run.glob(sign)):
             time.sleep(0.01)
-        time.sleep(rng.uniform(0, 1.5))
+        time.sleep(rng.uniform(0, 0.5))
         child.kill()
         child.join()
         assert child.exitcode == -9, sign

@@ -108,7 +108,8 @@ class Auditor:
             with tempfile.TemporaryDirectory() as scratch:
                 cut = cut_out(self.catalogue, Path(scratch), segmenter).catalogue
             camera = Camera.of(np.full((8, 8, 3), 70, np.uint8), NEUTRAL)
-            self.gallery = Gallery.fit(view_catalogue(cut, self.encoder, camera, _TURNS))
+            # Shelved products face the front.
+            self.gallery = Gallery.fit(view_catalogue(cut, self.encoder, camera, _TURNS, backs=False))
 
     def _names(self, photo: np.ndarray, boxes: np.ndarray) -> list[str | None]:
         if not (self.gallery and self.catalogue and len(boxes)):

@@ -123,8 +123,10 @@ def _view(
     return crop(renderer(scene, rng), box)
 
 
-def view_catalogue(catalogue: Catalogue, encoder: Encoder | None, camera: Camera, turns: int, unit: int = 1) -> Views:
-    """Describe every exemplar of a cut-out catalogue at ``turns`` angles."""
+def view_catalogue(
+    catalogue: Catalogue, encoder: Encoder | None, camera: Camera, turns: int, unit: int = 1, backs: bool = True
+) -> Views:
+    """Describe every exemplar of a cut-out catalogue at ``turns`` angles, and if ``backs``, face down too."""
 
     def sprite_of(index: int) -> tuple[np.ndarray, float]:
         view = catalogue.exemplars[index]
@@ -141,12 +143,13 @@ def view_catalogue(catalogue: Catalogue, encoder: Encoder | None, camera: Camera
     for index in tqdm(range(count), "Describing products", unit="photo", delay=2, mininterval=1):
         sprite, scale = sprite_of(index)
         angles = np.arange(turns) * 360 / turns + rng.normal(0, 4, turns)
-        shown = [(sprite, angle) for angle in angles] + [(guessed_back(sprite, rng), angle) for angle in angles[::3]]
+        shown = [(sprite, angle) for angle in angles]
+        shown += [(guessed_back(sprite, rng), angle) for angle in angles[::3] if backs]
         features = describe([_view(*side, neighbours, canvas, renderer, rng) for side in shown], encoder)
         means.append(features[:turns].mean(0))
         # A guessed back says nothing of its product. It shows how any pack changes when it is turned over.
-        fronts, backs = np.split(features - means[-1], [turns])
-        scatter = scatter + fronts.T @ fronts / (turns - 1) + _BACK_WEIGHT * backs.T @ backs / len(backs)
+        up, down = np.split(features - means[-1], [turns])
+        scatter = scatter + up.T @ up / (turns - 1) + _BACK_WEIGHT * down.T @ down / max(1, len(down))
         sides, length = _outline(sprite)
         millimetres = catalogue.products[catalogue.exemplars[index].label].size_mm
         outlines.append(np.log(sides * (millimetres / length if millimetres else 1 / scale)))
