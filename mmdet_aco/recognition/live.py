@@ -62,11 +62,13 @@ class LiveCounter:
             box = item.box * small.shape[1] / frame.shape[1]
             # The margin takes in the item's shadow.
             left, top, right, bottom = (box + np.array([-1, -1, 1, 1]) * (1 + 0.15 * min(box[2:] - box[:2]))).clip(0)
-            if not item.doubt:
+            # An arm can come in across an item at the edge, and then spoils the reading of others.
+            at_edge = min(left, top, small.shape[1] - right, small.shape[0] - bottom) <= 0
+            if not item.doubt and not (at_edge and any(other.doubt for other in basket.items)):
                 foreign[int(top) : int(bottom) + 1, int(left) : int(right) + 1] = 0
         _, parts, stats, _ = cv2.connectedComponentsWithStats(foreign)
-        at_edge = np.setdiff1d(np.concatenate([parts[0], parts[-1], parts[:, 0], parts[:, -1]]), 0)
-        return bool((stats[at_edge, cv2.CC_STAT_AREA] > _HAND_AREA * foreign.size).any())
+        entering = np.setdiff1d(np.concatenate([parts[0], parts[-1], parts[:, 0], parts[:, -1]]), 0)
+        return bool((stats[entering, cv2.CC_STAT_AREA] > _HAND_AREA * foreign.size).any())
 
     def see(self, time: float, frame: np.ndarray) -> Iterator[Event]:
         """Take the next frame. Most cost one thumbnail."""
