@@ -8,7 +8,10 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+import cv2
+
 from mmdet_aco.io.exemplars import read_catalogue
+from mmdet_aco.io.photos import read_photo, write_photo
 
 DATA = Path(os.environ.get("ACO_DATA", Path(__file__).parents[2] / "shared" / "data")).resolve()
 RUNS = Path(os.environ.get("ACO_RUNS", "runs/benchmarks")).resolve()
@@ -35,6 +38,13 @@ def run_named(*benchmarks: Callable[[Path], None]) -> None:
         if benchmark.__name__ in sys.argv[1:] or len(sys.argv) == 1:
             with tempfile.TemporaryDirectory() as scratch:
                 benchmark(Path(scratch))
+
+
+def enlarged(photos: list[Path], scale: float, folder: Path) -> Path:
+    """Write each photo into ``folder``, under its own folder's name."""
+    for path in photos:
+        write_photo(folder / path.parent.name / path.name, cv2.resize(read_photo(path), None, fx=scale, fy=scale))
+    return folder
 
 
 def snacks_in_folders() -> Path:

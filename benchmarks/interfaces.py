@@ -11,8 +11,7 @@ from functools import partial
 from itertools import count
 from pathlib import Path
 
-import cv2
-from common import BIN, RUNS, best_time, compare, run_named
+from common import BIN, RUNS, best_time, compare, enlarged, run_named
 from peers import demo_shop, our_config, stock_config, write_shop
 
 from mmdet_aco import Auditor, checkout, detect, enroll, evaluate, fit_shelves
@@ -20,7 +19,7 @@ from mmdet_aco.apis.cutout import cutout
 from mmdet_aco.apis.export import export
 from mmdet_aco.apis.frames import frames
 from mmdet_aco.apis.synthesize import render, synthesize
-from mmdet_aco.io.photos import list_photos, read_photo, write_photo
+from mmdet_aco.io.photos import list_photos
 from mmdet_aco.synthesis.toy_shop import ToyShop
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
@@ -46,14 +45,9 @@ def both(folder, work, function, *arguments, peer=None):
     print(f"{work}: Python {called:.2f} s, command {typed:.1f} s{beside}", flush=True)
 
 
-def enlarged(photos, scale, folder):
-    for path in photos:
-        write_photo(folder / path.parent.name / path.name, cv2.resize(read_photo(path), None, fx=scale, fy=scale))
-    return folder
-
-
 def till(folder):
-    shop, model = demo_shop() / "shop", demo_shop() / "run/model"
+    demo = demo_shop()
+    shop, model = demo / "shop", demo / "run/model"
     plain, onnx = export(model, folder / "plain", "mmdet"), export(model, folder / "onnx")
     for photos, scale in ((10, 1), (100, 10)):
         given = enlarged(list_photos(shop / "val")[:photos], scale, folder / f"photos{scale}") / "val"

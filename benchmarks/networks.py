@@ -8,10 +8,9 @@ from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
 from multiprocessing import get_context
 
-import cv2
 import numpy as np
 import torch
-from common import best_time, compare, run_named
+from common import best_time, compare, enlarged, run_named
 from mmengine.hooks import Hook
 from mmengine.registry import init_default_scope
 from mmengine.runner import Runner
@@ -19,7 +18,7 @@ from peers import GPU, LOADER, SIDE, STOCK, demo_shop, our_config, stock_config,
 
 import mmdet_aco
 from mmdet_aco.apis.training import train
-from mmdet_aco.io.photos import list_photos, read_photo, write_photo
+from mmdet_aco.io.photos import list_photos, photo_size
 
 # On a GPU, the warm-up also empties what the loader's workers had ready.
 WARM_UP, STEPS = (24, 40) if GPU else (1, 2)
@@ -131,18 +130,18 @@ def beside_detinferencer(model, sample, folder):
 
     export(model, folder / "plain", "mmdet")
     for large, count in ((False, 96), (True, 32)):
-        for path in sample[:count]:
-            scale = 3840 / max(read_photo(path).shape) if large else 1
-            write_photo(folder / str(count) / path.name, cv2.resize(read_photo(path), None, fx=scale, fy=scale))
-        theirs, their_boxes = apart(_stock_prediction, folder / "plain", folder / str(count))
-        times, our_boxes = apart(_our_prediction, model, folder / str(count))
+        scale = 3840 / max(photo_size(sample[0])) if large else 1
+        photos = enlarged(sample[:count], scale, folder / str(count)) / sample[0].parent.name
+        theirs, their_boxes = apart(_stock_prediction, folder / "plain", photos)
+        times, our_boxes = apart(_our_prediction, model, photos)
         print(f"{count} {'large' if large else 'small'} photos: {our_boxes} boxes, and DetInferencer {their_boxes}")
         for name, ours in times.items():
             compare(f"  {name}", ours / count, "DetInferencer", theirs / count)
 
 
 def prediction(folder):
-    beside_detinferencer(demo_shop() / "run/model", list_photos(demo_shop() / "shop/val"), folder)
+    demo = demo_shop()
+    beside_detinferencer(demo / "run/model", list_photos(demo / "shop/val"), folder)
 
 
 if __name__ == "__main__":

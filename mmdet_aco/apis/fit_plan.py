@@ -112,14 +112,15 @@ def plan_fit(
     long_side = long_side or 32 * min(max(round(wanted / 32), 5), 32 if gpu else 20)
     size, reach = with_long_side(shop.size, long_side), 32 * round(_WINDOW * shop.item * long_side / 32)
     # A window that saves little is not worth the items that its edges cut.
-    width, height = (side if side < 1.3 * reach else max(reach, 96) for side in size)
-    # Unless they share a scale, sizes in the catalogue say little, so every product is shown at many.
-    guesses = shop.item * even_scales(catalogue, 0.7) * np.sqrt(mask_areas(catalogue))
-    item_sizes = in_pixels(guesses if sizes is None else sizes, long_side)
+    width, height = (side if side < 1.3 * reach else min(side, max(reach, 96)) for side in size)
+    sized = sizes is not None
+    if sizes is None:
+        # Sizes in the catalogue then say little, so every product is shown at many.
+        sizes = shop.item * even_scales(catalogue, 0.7) * np.sqrt(mask_areas(catalogue))
+    item_sizes = in_pixels(sizes, long_side)
     most_items = int(min(max(1.3 * shop.crowd + 1, 5), 24))
     # Fuller baskets have more ways to hide an item, and take longer to learn.
     iters = round(minutes * (50 + 4 * most_items) * (2 if gpu else 1) * (1 if pretrained else 5))
     # With only minutes to spend, the clock sets the number of steps, and small ones learn faster.
     batch_size = 16 if gpu else 4 if pretrained and iters < _FEWEST_ITERS else 8
-    window = min(width, size[0]), min(height, size[1])
-    return Plan(size, window, item_sizes, sizes is not None, most_items, batch_size, max(iters, _FEWEST_ITERS))
+    return Plan(size, (width, height), item_sizes, sized, most_items, batch_size, max(iters, _FEWEST_ITERS))

@@ -84,7 +84,9 @@ class FinderTraining:
             fields: Those of the model's card, for scoring each stage.
         """
         start, val = self.given.start, self.given.val
-        hooks: list[Any] = [self.check, *[BeforeRoundHook(self._true_sizes)] * (not self.plan.sized)]
+        hooks: list[Any] = [self.check]
+        if not self.plan.sized:
+            hooks.append(BeforeRoundHook(self._true_sizes))
         config = load_config(config_path("fit_checkout.py"), work_dir=str(run / "training"))
         if start:
             hooks.append(StartFromHook(lambda model: load_state(model, start.arrays("detector"), start.path)))

@@ -57,14 +57,14 @@ class LiveCounter:
     @staticmethod
     def _reached_over(empty: np.ndarray, small: np.ndarray, basket: Basket, frame: np.ndarray) -> bool:
         """Whether something that is no item comes in from the edge, where the empty counter had nothing."""
-        foreign = changed(empty, small).astype(np.uint8)
+        foreign, doubted = changed(empty, small).astype(np.uint8), any(item.doubt for item in basket.items)
         for item in basket.items:
             box = item.box * small.shape[1] / frame.shape[1]
             # The margin takes in the item's shadow.
             left, top, right, bottom = (box + np.array([-1, -1, 1, 1]) * (1 + 0.15 * min(box[2:] - box[:2]))).clip(0)
             # An arm can come in across an item at the edge, and then spoils the reading of others.
             at_edge = min(left, top, small.shape[1] - right, small.shape[0] - bottom) <= 0
-            if not item.doubt and not (at_edge and any(other.doubt for other in basket.items)):
+            if not item.doubt and not (at_edge and doubted):
                 foreign[int(top) : int(bottom) + 1, int(left) : int(right) + 1] = 0
         _, parts, stats, _ = cv2.connectedComponentsWithStats(foreign)
         entering = np.setdiff1d(np.concatenate([parts[0], parts[-1], parts[:, 0], parts[:, -1]]), 0)

@@ -5,7 +5,7 @@ from functools import cache
 import cv2
 import numpy as np
 
-from ..io.photos import resize, scaled, size_of
+from ..io.photos import resize, size_of
 
 _PAGE = 224
 _PAGES = 16
@@ -33,9 +33,10 @@ def guessed_back(sprite: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         return sprite
     paleness = rng.uniform(0.5, 1) * (rng.random() < 1 / 3)
     paper = np.median(rim, axis=0) * (1 - paleness) + 215 * paleness
-    page = resize(_page(int(rng.integers(_PAGES))), scaled((1, 1), max(width, height)))
-    top, left = (len(page) - height) // 2, (len(page) - width) // 2
+    side = max(width, height)
+    page = resize(_page(int(rng.integers(_PAGES))), (side, side))
+    top, left = (side - height) // 2, (side - width) // 2
     ink = page[top : top + height, left : left + width, None] / np.float32(255)
     printed = paper + ink * ((30 if paper.mean() > 90 else 220) - paper)
-    blend = cv2.GaussianBlur(inner.astype(np.float32), (0, 0), len(page) / 100)[..., None]
+    blend = cv2.GaussianBlur(inner.astype(np.float32), (0, 0), side / 100)[..., None]
     return np.dstack([(sprite[..., :3] * (1 - blend) + printed * blend).astype(np.uint8), sprite[..., 3]])
