@@ -3,6 +3,7 @@ _base_ = "_base_/dpsnet_rpc.py"
 model = dict(
     detector=dict(
         cfg_path="mmdet::mask_rcnn/mask-rcnn_r50_fpn_1x_coco.py",
+        rpn_head=dict(type="SampledRPNHead"),
         roi_head=dict(type="PartialMaskRoIHead"),
         # mmdet pads masks for all of a batch or for none, and pseudo-labels have no masks.
         data_preprocessor=dict(pad_mask=False),

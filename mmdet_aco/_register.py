@@ -14,6 +14,7 @@ for _module in (
     "models.counting_head",
     "models.dpsnet",
     "models.partial_masks",
+    "models.two_stage",
     "models.weights",
     "engine.checkpoint",
     "engine.consistency",

@@ -23,7 +23,12 @@ from ..recognition.features import CROP
 from ..recognition.finding import MIN_SCORE, NMS_IOU
 from .models import write_detector
 
-_STOCK_TYPES = {"BatchedGFLHead": "GFLHead", "PartialMaskRoIHead": "StandardRoIHead", "nms_inter": "nms"}
+_STOCK_TYPES = {
+    "BatchedGFLHead": "GFLHead",
+    "SampledRPNHead": "RPNHead",
+    "PartialMaskRoIHead": "StandardRoIHead",
+    "nms_inter": "nms",
+}
 _UNCAPPED = 3000
 
 

@@ -48,9 +48,9 @@ def resolve_detector(detector: Mapping[str, Any], num_classes: int | None = None
 _INERT_TYPES = frozenset(
     """
     ATSS CascadeRCNN FCOS FasterRCNN GFL MaskRCNN RetinaNet DetDataPreprocessor ResNet ResNeXt FPN PAFPN BFP BN GN
-    ATSSHead BatchedGFLHead FCOSHead GFLHead RetinaHead RPNHead StandardRoIHead CascadeRoIHead PartialMaskRoIHead
-    Shared2FCBBoxHead Shared4Conv1FCBBoxHead FCNMaskHead SingleRoIExtractor RoIAlign DualPyramidCountingHead
-    AnchorGenerator DeltaXYWHBBoxCoder DistancePointBBoxCoder nms soft_nms nms_inter
+    ATSSHead BatchedGFLHead FCOSHead GFLHead RetinaHead RPNHead SampledRPNHead StandardRoIHead CascadeRoIHead
+    PartialMaskRoIHead Shared2FCBBoxHead Shared4Conv1FCBBoxHead FCNMaskHead SingleRoIExtractor RoIAlign
+    DualPyramidCountingHead AnchorGenerator DeltaXYWHBBoxCoder DistancePointBBoxCoder nms soft_nms nms_inter
     BalancedL1Loss CrossEntropyLoss DistributionFocalLoss FocalLoss GIoULoss IoULoss L1Loss
     QualityFocalLoss SmoothL1Loss
     """.split()  # noqa: SIM905

@@ -15,6 +15,7 @@ from torch import Tensor
 from ..io.errors import InputError
 from .detector_config import resolve_detector
 from .mixed_precision import speed_up, use_bf16
+from .two_stage import pool_by_cells
 
 Result = TypeVar("Result")
 
@@ -46,6 +47,7 @@ class DPSNet(BaseDetector):
         super().__init__(data_preprocessor or config.get("data_preprocessor"), init_cfg)
         self.detector_config, self.counting_head_config = config.to_dict(), counting_head
         self.detector = MODELS.build(config)
+        pool_by_cells(self.detector)
         self.counting_head = MODELS.build(counting_head) if counting_head else None
         self.counting = self.counting_head is not None
         heads = [module for name, module in self.detector.named_modules() if "bbox_head" in name]

@@ -7,9 +7,11 @@ from helpers import random_boxes
 from mmdet.models.task_modules import ATSSAssigner
 from mmdet.registry import MODELS
 from mmdet.structures import DetDataSample
+from mmengine.config import Config
 from mmengine.registry import init_default_scope
 from mmengine.structures import InstanceData
 
+from mmdet_aco import config_path
 from mmdet_aco.io.errors import InputError
 from mmdet_aco.models import assigner
 from mmdet_aco.models.counting_head import DualPyramidCountingHead
@@ -177,3 +179,22 @@ def test_the_batched_head_has_gfls_losses_and_gradients(counts):
         ]
         results.append((losses, torch.autograd.grad(sum(losses), maps[0] + maps[1])))
     torch.testing.assert_close(*results)
+
+
+@pytest.mark.parametrize("name", ["fpn", "libra", "cascade"])
+def test_the_papers_rcnns_have_stock_mmdets_losses_and_gradients(name):
+    detector = resolve_detector(Config.fromfile(config_path(f"dpsnet_{name}_rpc.py")).model.detector, 4)
+    detector.backbone.update(TINY["backbone"])
+    (detector.neck[0] if name == "libra" else detector.neck).update(TINY["neck"])
+    detector.train_cfg.rpn_proposal.max_per_img = 20
+    ours, results = MODELS.build({"type": "DPSNet", "detector": detector}), []
+    detector.rpn_head.type = "RPNHead"
+    stock = MODELS.build(detector)
+    stock.load_state_dict(ours.detector.state_dict())
+    data = stock.data_preprocessor(batch((64, 96), (80, 48)), True)
+    for model in (ours, stock):
+        torch.manual_seed(0)
+        np.random.seed(0)
+        total, losses = model.parse_losses(model(**data, mode="loss"))
+        results.append((losses, torch.autograd.grad(total, [p for p in model.parameters() if p.requires_grad])))
+    torch.testing.assert_close(*results, atol=1e-4, rtol=1e-3)
