@@ -40,9 +40,11 @@ def encode(mask: np.ndarray) -> Rle:
 def encode_patch(patch: np.ndarray, left: int, top: int, size: tuple[int, int]) -> Rle:
     """The RLE of a photo's mask that is empty outside ``patch``, without visiting the empty part."""
     width, height = size
-    changes = np.diff(np.pad(patch.T.astype(bool), ((0, 0), (1, 1))), axis=1)
-    columns, rows = np.divmod(np.flatnonzero(changes), changes.shape[1])
-    counts = np.diff((columns + left) * height + rows + top, prepend=0, append=width * height)
+    padded = np.zeros((len(patch) + 2, patch.shape[1]), bool)
+    padded[1:-1] = patch
+    # Runs go down the columns. It is quicker to sort the few changes than to transpose the patch.
+    rows, columns = np.divmod(np.flatnonzero(padded[1:] != padded[:-1]), max(1, patch.shape[1]))
+    counts = np.diff(np.sort((columns + left) * height + rows + top), prepend=0, append=width * height)
     return to_rle({"size": [height, width], "counts": counts.tolist()}, size)
 
 

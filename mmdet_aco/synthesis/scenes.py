@@ -85,8 +85,11 @@ class _Counter:
         )
         inside, target = np.s_[top - y : bottom - y, left - x : right - x], np.s_[top:bottom, left:right]
         count = len(self.areas)
-        covered = cv2.calcHist([self.owner[target]], [0], mask[inside], [count + 1], [0, count + 1]).ravel()
-        showing = np.append(self.showing - covered[1:], covered.sum())
+        showing = np.append(self.showing, cv2.countNonZero(mask[inside]))
+        # Counting is slow, so it is kept to where the sprite lies on other items.
+        column, row, width, height = cv2.boundingRect(under := cv2.bitwise_and(self.owner[target], mask[inside]))
+        if (under := under[row : row + height, column : column + width]).size:
+            showing[:-1] -= cv2.calcHist([under], [0], under, [count], [1, count + 1]).ravel()
         if (showing < np.maximum(1, (1 - max_hidden) * np.array([*self.areas, area]))).any():
             return False
         paste(self.image[target], sprite[inside])
