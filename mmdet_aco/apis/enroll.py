@@ -16,7 +16,7 @@ from ..io.sizes import with_sizes
 from ..recognition.gallery import Crops, Gallery
 from ..recognition.views import Camera, Views, view_catalogue
 from ..synthesis.cutout import SEGMENTER, cut_out
-from .models import open_encoder
+from .models import open_encoders
 
 _TURNS = 16
 
@@ -69,8 +69,8 @@ def enroll(
     if catalogue:
         with tempfile.TemporaryDirectory() as scratch:
             catalogue = cut_out(catalogue, Path(scratch), segmenter).catalogue
-        camera, encoder = folder.record("camera", Camera), open_encoder(folder, fast=True)
-        added = view_catalogue(catalogue, encoder, camera, _TURNS, unit=int(stored.unit.max()) + 1)
+        camera, (exact, quick) = folder.record("camera", Camera), open_encoders(folder)
+        added = view_catalogue(catalogue, quick or exact, camera, _TURNS, unit=int(stored.unit.max()) + 1)
         views = Views.join([views, added.relabelled(catalogue.names, names)])
     crops = folder.record("crops", Crops) if folder.file("crops.safetensors").exists() else None
     with whole(out) as copy:

@@ -34,16 +34,19 @@ def backbone_options(name: str | None) -> dict[str, Any]:
     }
 
 
-def open_encoder(folder: ModelFolder, fast: bool = False) -> Encoder | None:
+def open_encoders(folder: ModelFolder) -> tuple[Encoder | None, Encoder | None]:
+    """The gallery's encoder, and the same in bfloat16 if the hardware computes in it."""
     if folder.card.encoder is None:
-        return None
+        return None, None
     if folder.card.runtime == "onnx":
         from ..recognition.onnx_networks import onnx_encoder
 
-        return onnx_encoder(folder)
+        return onnx_encoder(folder), None
     from ..models.encoder import EncoderGraph, as_encoder
+    from ..ops.precision import default_device, has_fast_bf16
 
-    return as_encoder(EncoderGraph(folder.card.encoder, folder.arrays("encoder")), fast)
+    graph = EncoderGraph(folder.card.encoder, folder.arrays("encoder"))
+    return as_encoder(graph), as_encoder(graph, fast=True) if has_fast_bf16(default_device()) else None
 
 
 def open_model(path: PathLike, kind: str | None = None) -> Reader:
@@ -54,15 +57,13 @@ def open_model(path: PathLike, kind: str | None = None) -> Reader:
     if folder.card.runtime == "onnx":
         from ..recognition.onnx_networks import onnx_network
 
-        network, quick = onnx_network(folder), None
+        network = onnx_network(folder)
     else:
         from ..models.networks import as_network, folded, load_detector
-        from ..ops.precision import default_device, has_fast_bf16
 
         network = as_network(folded(load_detector(folder)))
-        quick = open_encoder(folder, fast=True) if has_fast_bf16(default_device()) else None
     gallery = folder.record("gallery", Gallery) if folder.card.has_gallery else None
-    return Reader(Finder(network, folder.card), gallery, open_encoder(folder), quick)
+    return Reader(Finder(network, folder.card), gallery, *open_encoders(folder))
 
 
 def card_for(model: Any, **fields: Any) -> ModelCard:

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from .errors import run_plainly
 from .parser import build_parser
+from .startup import skip_optional_imports
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -18,6 +19,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     # A name that the terminal's encoding lacks must not end a receipt.
     for stream in (sys.stdout, sys.stderr):
         getattr(stream, "reconfigure", dict)(errors="backslashreplace")
+
+    skip_optional_imports()
 
     def job() -> int | None:
         from . import commands

@@ -14,6 +14,7 @@ from torch import Tensor
 
 from ..io.errors import InputError
 from .detector_config import resolve_detector
+from .linear import use_onednn
 from .mixed_precision import speed_up, use_bf16
 from .two_stage import pool_by_cells
 
@@ -61,6 +62,8 @@ class DPSNet(BaseDetector):
             speed_up(self.detector)
             if self.counting_head:
                 use_bf16(self.counting_head)
+        elif hasattr(self.detector, "roi_head"):
+            use_onednn(self.detector.roi_head)
 
     def group_products(self, groups: Sequence[str]) -> None:
         """Given each product's super-category, count by those if C is neither 1 nor K."""

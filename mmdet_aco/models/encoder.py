@@ -1,5 +1,6 @@
 """The gallery's pretrained features: DINOv2."""
 
+from copy import deepcopy
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from ..io.files import read_json
 from ..io.hub import pretrained_folder
 from ..ops.precision import default_device, fast_dtype
 from ..recognition.features import CROP, Encoder, centre_weights
+from .linear import use_onednn
 
 _SHAPE_KEYS = (
     "hidden_size",
@@ -70,7 +72,9 @@ class EncoderGraph(nn.Module):
 def as_encoder(graph: EncoderGraph, fast: bool = False) -> Encoder:
     """``fast`` allows bfloat16, in which features differ a little from machine to machine."""
     device = default_device()
-    graph.to(device).dino.to(fast_dtype(device) if fast else torch.float32)
+    graph = deepcopy(graph).to(device)
+    graph.dino.to(fast_dtype(device) if fast else torch.float32)
+    use_onednn(graph)
 
     @torch.inference_mode()
     def encode(crops: np.ndarray) -> np.ndarray:

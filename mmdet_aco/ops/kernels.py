@@ -5,22 +5,27 @@ The signatures are those of ``mmcv._ext``, whose kernels write into an output ar
 
 import sys
 from collections.abc import Callable
+from importlib import import_module
 from importlib.machinery import ModuleSpec
 from importlib.util import find_spec, module_from_spec
 from typing import Any, NoReturn
 
 import torch
-import torchvision
 from torch import Tensor
 
 _AVERAGE_POOLING = 1
+
+
+def _ops() -> Any:
+    """Imported on first use: it takes as long as torch, and a GFL model folder never needs it."""
+    return import_module("torchvision.ops")
 
 
 def nms(boxes: Tensor, scores: Tensor, iou_threshold: float, offset: int) -> Tensor:
     boxes = boxes.float()
     if offset:
         boxes = boxes + boxes.new_tensor([0, 0, offset, offset])
-    return torchvision.ops.nms(boxes, scores.float(), iou_threshold)
+    return _ops().nms(boxes, scores.float(), iou_threshold)
 
 
 def roi_align_forward(
@@ -29,7 +34,7 @@ def roi_align_forward(
     if pool["pool_mode"] != _AVERAGE_POOLING:
         _missing("roi_align with max pooling")()
     scale, ratio, aligned = pool["spatial_scale"], pool["sampling_ratio"], pool["aligned"]
-    output.copy_(torchvision.ops.roi_align(features.float(), rois.float(), output.shape[2:], scale, ratio, aligned))
+    output.copy_(_ops().roi_align(features.float(), rois.float(), output.shape[2:], scale, ratio, aligned))
 
 
 def roi_align_backward(
@@ -45,7 +50,7 @@ def roi_align_backward(
 
 def _focal_loss(logits: Tensor, labels: Tensor, weight: Tensor, gamma: float, alpha: float) -> Tensor:
     targets = labels[:, None] == torch.arange(logits.shape[1], device=logits.device)
-    loss = torchvision.ops.sigmoid_focal_loss(logits, targets.to(logits.dtype), alpha, gamma)
+    loss = _ops().sigmoid_focal_loss(logits, targets.to(logits.dtype), alpha, gamma)
     return loss * weight[labels, None] if weight.numel() else loss
 
 
