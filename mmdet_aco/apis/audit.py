@@ -14,8 +14,9 @@ from ..io.exemplars import read_catalogue
 from ..io.files import PathLike, whole
 from ..io.photos import read_photo
 from ..recognition.drawing import AMBER, GREEN, RED, draw_boxes
+from ..recognition.found import ACCEPT
 from ..recognition.gallery import Crops, Gallery
-from ..recognition.reader import ACCEPT, real_crops
+from ..recognition.reader import real_crops
 from ..recognition.shelf import facings, row_gaps, shelf_rows
 from ..recognition.views import Camera, view_catalogue
 from ..synthesis.cutout import SEGMENTER, cut_out

@@ -16,8 +16,8 @@ from ..io.photos import SUFFIXES, named_photos, write_photo
 from ..io.sku110k import read_labels
 from ..recognition.batches import sightings
 from ..recognition.drawing import draw_boxes
-from ..recognition.finding import Found
-from ..recognition.reader import ACCEPT, Reader
+from ..recognition.found import ACCEPT, Found
+from ..recognition.reader import Reader
 from .models import open_model
 
 # Naming a box costs a pass through the encoder, so the weakest boxes of a gallery model go unreported.

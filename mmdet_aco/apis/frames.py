@@ -9,8 +9,8 @@ from ..io.errors import InputError
 from ..io.files import PathLike, fingerprint, refuse_overwrite, whole
 from ..io.photos import evenly, list_photos, write_photo
 from ..io.video import is_video, read_video
+from ..recognition.found import ACCEPT
 from ..recognition.frames import pick_frames
-from ..recognition.reader import ACCEPT
 from .models import open_model
 
 _CANDIDATES = 4

@@ -11,7 +11,7 @@ from ..io.photos import evenly, read_photo
 from ..models.networks import as_network
 from ..ops.boxes import areas
 from ..recognition.finding import TILE, Finder
-from ..recognition.reader import ACCEPT
+from ..recognition.found import ACCEPT
 
 ITEM_RANGE = [36.0, 54.0]
 PRODUCT = Product(1, "object")

@@ -17,7 +17,8 @@ from ..io.errors import InputError
 from ..io.model_folder import CARD, ModelFolder
 from ..ops.allocator import keep_freed_memory
 from ..ops.precision import default_device
-from ..recognition.finding import Found, Network, dense_network
+from ..recognition.finding import Network, dense_network
+from ..recognition.found import Found
 from .detector_config import inert
 from .dpsnet import DPSNet
 

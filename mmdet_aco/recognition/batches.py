@@ -10,7 +10,8 @@ import numpy as np
 from ..io.errors import InputError
 from ..io.files import PathLike
 from ..io.photos import photo_size, read_photo, size_of
-from .finding import Finder, Found
+from .finding import Finder
+from .found import Found
 
 # The gallery looks at an item about three times as closely as the finder, and sharpness needs detail too.
 _NAMING_ZOOM, _LEAST_SIDE = 3, 768

@@ -1,7 +1,7 @@
 """From a photo to boxes: resizing, tiling and suppression around a detector."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import groupby, product
 
 import numpy as np
@@ -10,40 +10,13 @@ from ..io.model_folder import ModelCard
 from ..io.photos import resize, scaled, size_of, with_long_side
 from ..ops.boxes import areas, overlaps
 from ..ops.nms import nms_indices, part_discounts
+from .found import ACCEPT, Found
+from .scale_search import at_best_scale
 
 MIN_SCORE = 0.05
 NMS_IOU = 0.6
 NESTED = 0.85
 TILE = 1344
-_MAX_WORKING_SIDE = 8192
-_MOST_REMEASURINGS = 4
-
-
-@dataclass(frozen=True)
-class Found:
-    """Scored boxes, and the density map's total if there is a counting head.
-
-    ``runner_up`` is the best other label of the boxes that each one suppressed, or -1, and ``rivalry``
-    is that box's score over its own.
-    """
-
-    boxes: np.ndarray
-    scores: np.ndarray
-    labels: np.ndarray
-    runner_up: np.ndarray
-    rivalry: np.ndarray
-    count: float | None = None
-
-    @classmethod
-    def of(cls, boxes: np.ndarray, scores: np.ndarray, labels: np.ndarray, count: float | None) -> "Found":
-        return cls(boxes, scores, labels, np.full(len(boxes), -1), np.zeros(len(boxes)), count)
-
-    @property
-    def columns(self) -> tuple[np.ndarray, ...]:
-        return self.boxes, self.scores, self.labels, self.runner_up, self.rivalry
-
-    def __getitem__(self, rows: np.ndarray) -> "Found":
-        return Found(*(column[rows] for column in self.columns), self.count)  # type: ignore[call-arg, arg-type]
 
 
 # Takes BGR images of one size, which may be any, and returns each one's candidates in its pixels.
@@ -104,12 +77,6 @@ def _one_name_each(candidates: Found) -> Found:
     return replace(kept, runner_up=runner_up, rivalry=scores.max(1) / kept.scores)
 
 
-def _evidence(found: Found) -> float:
-    """How much of the photo is covered with confidence. Blocks of products, and their logos, score less."""
-    sure = found[found.scores >= 0.5]
-    return float((sure.scores - 0.5) @ areas(sure.boxes)) if len(sure.scores) >= 3 else 0.0
-
-
 class Finder:
     """Finds items in photos of any size. Scores are rescaled so that the model's threshold is 0.5."""
 
@@ -125,41 +92,17 @@ class Finder:
             found = replace(found, scores=found.scores * part_discounts(found.boxes))
             found = found[np.argsort(-found.scores, kind="stable")]
         boxes = found.boxes * np.tile(np.divide(size_of(photo), size_of(image)), 2)
-        scores = np.interp(found.scores, (0, self.card.threshold, 1), (0, 0.5, 1))
+        scores = np.interp(found.scores, (0, self.card.threshold, 1), (0, ACCEPT, 1))
         return replace(found, boxes=boxes, scores=scores, count=found.count and found.count * self.card.count_gain)
 
     def _at(self, photo: np.ndarray, scale: float) -> Found:
         image = resize(photo, scaled(size_of(photo), scale))
         return self._finished(_tiled(self.network, image), image, photo)
 
-    def _at_best_scale(self, photo: np.ndarray, item_range: list[float]) -> Found:
-        """Shelf photos are taken from any distance: measure the products, and look again at their size."""
-        scale = self.card.long_side / max(photo.shape[:2])
-        largest = min(_MAX_WORKING_SIDE / max(photo.shape[:2]), max(2, scale))
-        found, closer = self._at(photo, scale), 2 * scale
-        if not _evidence(found) and _evidence(farther := self._at(photo, scale / 2)):
-            found, scale = farther, scale / 2
-        # Where products are too small, blocks of them pass for products, so spare pixels are always tried.
-        while closer <= (min(1, largest) if _evidence(found) else largest):
-            if _evidence(other := self._at(photo, closer)) > _evidence(found):
-                found, scale = other, closer
-            elif _evidence(found):
-                break
-            closer *= 2
-        for _ in range(_MOST_REMEASURINGS):
-            if not (sure := found.boxes[found.scores >= 0.5]).size:
-                break
-            size = float(np.sqrt(np.median(areas(sure))))
-            wanted = min(float(np.sqrt(np.prod(item_range))) / size, largest)
-            if item_range[0] <= size * scale <= item_range[1] or wanted == scale:
-                break
-            found, scale = self._at(photo, wanted), wanted
-        return found
-
     def in_each(self, photos: Sequence[np.ndarray]) -> list[Found]:
         """Boxes in each photo's pixels, best first. Neighbours of one shape go through the network together."""
         if self.card.item_range:
-            return [self._at_best_scale(photo, self.card.item_range) for photo in photos]
+            return [at_best_scale(self._at, photo, self.card.long_side, self.card.item_range) for photo in photos]
         images = [resize(photo, with_long_side(size_of(photo), self.card.long_side)) for photo in photos]
         candidates = [found for _, alike in groupby(images, size_of) for found in self.network(list(alike))]
         return list(map(self._finished, candidates, images, photos))

@@ -9,12 +9,11 @@ from ..io.model_folder import ModelCard
 from ..io.photos import size_of
 from ..ops.boxes import areas, overlaps
 from .features import Encoder, crop, describe
-from .finding import Finder, Found
+from .finding import Finder
+from .found import ACCEPT, Found
 from .gallery import Crops, Gallery, log_sides
 from .quality import brightness, sharpness
 from .splits import split_item
-
-ACCEPT = 0.5
 
 COUNT = "the number of items is uncertain: spread them out"
 TWICE = "one item may have been counted twice"

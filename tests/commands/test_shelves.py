@@ -49,8 +49,17 @@ def test_a_dense_photo_is_tiled_and_exports_to_the_same_boxes(shelf_model, tmp_p
     assert (match(exported.boxes[exported.scores >= 0.5], sure, alike) >= 0).sum() == len(sure)
 
 
-def test_the_plain_export_loads_in_detinferencer_without_the_plugin(shelf_model, shelf_photos, tmp_path):
+def test_a_panorama_is_searched_at_the_size_of_its_products(shelf_model):
+    photo, true, _ = shelf(np.random.default_rng(4), rows=3, columns=60)
+    finder, shapes = open_model(shelf_model.model).finder, []
+    network = finder.network
+    finder.network = lambda images: shapes.append(images[0].shape) or network(images)
+    found = finder(photo)
+    assert (match(found.boxes[found.scores >= 0.5], true) >= 0).sum() > 0.95 * len(true)
+    assert shapes[0][0] > finder.card.long_side / 2
 
+
+def test_the_plain_export_loads_in_detinferencer_without_the_plugin(shelf_model, shelf_photos, tmp_path):
     assert cli("export", shelf_model.model, "--format", "mmdet", "--out", tmp_path / "plain") == 0
     # mmcv-lite cannot run mmdet on its own, so the file of stand-ins takes the place of a compiled mmcv.
     script = f"""

@@ -1,0 +1,35 @@
+"""What a detector saw in one photo."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+# A Finder rescales scores so that its model's own threshold is this.
+ACCEPT = 0.5
+
+
+@dataclass(frozen=True)
+class Found:
+    """Scored boxes, and the density map's total if there is a counting head.
+
+    ``runner_up`` is the best other label of the boxes that each one suppressed, or -1, and ``rivalry``
+    is that box's score over its own.
+    """
+
+    boxes: np.ndarray
+    scores: np.ndarray
+    labels: np.ndarray
+    runner_up: np.ndarray
+    rivalry: np.ndarray
+    count: float | None = None
+
+    @classmethod
+    def of(cls, boxes: np.ndarray, scores: np.ndarray, labels: np.ndarray, count: float | None) -> "Found":
+        return cls(boxes, scores, labels, np.full(len(boxes), -1), np.zeros(len(boxes)), count)
+
+    @property
+    def columns(self) -> tuple[np.ndarray, ...]:
+        return self.boxes, self.scores, self.labels, self.runner_up, self.rivalry
+
+    def __getitem__(self, rows: np.ndarray) -> "Found":
+        return Found(*(column[rows] for column in self.columns), self.count)  # type: ignore[call-arg, arg-type]
