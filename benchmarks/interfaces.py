@@ -8,11 +8,11 @@ import os
 import subprocess
 import sys
 from functools import partial
-from itertools import count
+from itertools import count, product
 from pathlib import Path
 
 from common import BIN, RUNS, best_time, compare, enlarged, run_named
-from peers import demo_shop, our_config, stock_config, write_shop
+from peers import STOCK, demo_shop, our_config, stock_config, write_shop
 
 from mmdet_aco import Auditor, checkout, detect, enroll, evaluate, fit_shelves
 from mmdet_aco.apis.cutout import cutout
@@ -104,25 +104,25 @@ def shelves(folder):
 
 
 def mim(folder):
-    """GFL R50 at 800 px, from start to exit. Ours has ``model.bf16=True``, and also labels two photos."""
+    """ResNet-50 at 800 px, from start to exit. Ours has ``model.bf16=True``, and also labels two photos."""
     write_shop(folder)
     # mmdet's test script wants mmcv's kernels before it reads a config.
     (folder / "sitecustomize.py").write_text("import mmdet_aco")
     os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, (os.environ.get("PYTHONPATH"), str(folder))))
-    for steps in (2, 12):
-        stock, ours, times = stock_config("gfl", folder), our_config("gfl", folder), {}
+    for name, steps in product(STOCK, (2, 12)):
+        stock, ours, times = stock_config(name, folder), our_config(name, folder), {}
         stock.merge_from_dict({"train_cfg.max_iters": steps})
         schedule = {"source": {"iters": steps}, "rounds": None, "instance": None}
         ours.merge_from_dict({"train_cfg": schedule, "model.bf16": True})
         for package, config in (("mmdet", stock), ("mmdet_aco", ours)):
-            config.dump(file := folder / f"{package}{steps}.py")
+            config.dump(file := folder / f"{package}_{name}{steps}.py")
             work = ("--work-dir", file.with_suffix(""))
-            times["train", package] = timed(BIN / "mim", "train", package, file, *work)
+            times.setdefault(f"train, {steps} steps", []).append(timed(BIN / "mim", "train", package, file, *work))
             if steps > 2:
-                checkpoint = ("--checkpoint", file.with_suffix("") / f"iter_{steps}.pth")
-                times["test", package] = timed(BIN / "mim", "test", package, file, *checkpoint, *work)
-        compare(f"mim train, {steps} steps", times["train", "mmdet_aco"], "mmdet", times["train", "mmdet"])
-    compare("mim test, 16 scenes", times["test", "mmdet_aco"], "mmdet", times["test", "mmdet"])
+                test = (BIN / "mim", "test", package, file, "--checkpoint", file.with_suffix("") / f"iter_{steps}.pth")
+                times.setdefault("test, 16 scenes", []).append(timed(*test, *work))
+        for job, (theirs, own) in times.items():
+            compare(f"mim {job}, {name}", own, "mmdet", theirs)
 
 
 if __name__ == "__main__":

@@ -59,7 +59,7 @@ def training(folder):
     write_shop(folder)
     for name in STOCK:
         theirs = apart(_step_time, name, folder, None)
-        for precision, options in {"float32": {}, "bfloat16": {"model.bf16": True}}.items():
+        for precision, options in {"bfloat16": {"model.bf16": True}, "float32": {"model.bf16": False}}.items():
             compare(f"step, {name}, {precision}", apart(_step_time, name, folder, options), "stock mmdet", theirs)
 
 
@@ -102,6 +102,7 @@ def _stock_prediction(plain, photos):
 
 
 def _our_prediction(model, photos):
+    from mmdet_aco.apis.models import open_model
     from mmdet_aco.datasets.unlabelled import PhotoDataset
     from mmdet_aco.engine.labelling import Labeller
     from mmdet_aco.io.model_folder import ModelFolder
@@ -110,17 +111,19 @@ def _our_prediction(model, photos):
     from mmdet_aco.ops.precision import default_device
     from mmdet_aco.recognition.batches import sightings
 
-    till, paths, folder = mmdet_aco.Till(model), list_photos(photos), ModelFolder(model)
+    reader, paths, folder = open_model(model), list_photos(photos), ModelFolder(model)
     init_default_scope("mmdet")
     teacher = DPSNet(folder.card.detector, folder.card.counting_head, bf16=True).to(default_device())
     load_state(teacher, folder.arrays("detector"), model)
-    steps = [{"type": "LoadPhoto", "long_side": till.reader.card.long_side}, {"type": "mmdet.PackDetInputs"}]
+    steps = [{"type": "LoadPhoto", "long_side": reader.card.long_side}, {"type": "mmdet.PackDetInputs"}]
     dataset = PhotoDataset(paths, [step | {"_scope_": "mmdet"} for step in steps])
     works = {
-        "finding": lambda: sum((seen.found.scores >= 0.5).sum() for seen in sightings(till.reader.finder, paths)),
-        "receipts": lambda: list(till.each([(path, "") for path in paths])),
+        "finding": lambda: sum((seen.found.scores >= 0.5).sum() for seen in sightings(reader.finder, paths)),
         "labelling": lambda: list(Labeller(steps, 8, 4 if GPU else 0).predict(teacher, dataset)),
     }
+    if reader.card.kind == "checkout":
+        till = mmdet_aco.Till(model)
+        works["receipts"] = lambda: list(till.each([(path, "") for path in paths]))
     return {name: best_time(work, 2) for name, work in works.items()}, works["finding"]()
 
 
@@ -129,9 +132,9 @@ def beside_detinferencer(model, sample, folder):
     from mmdet_aco.apis.export import export
 
     export(model, folder / "plain", "mmdet")
-    for large, count in ((False, 96), (True, 32)):
+    for large, count in ((False, min(96, len(sample))), (True, 32)):
         scale = 3840 / max(photo_size(sample[0])) if large else 1
-        photos = enlarged(sample[:count], scale, folder / str(count)) / sample[0].parent.name
+        photos = enlarged(sample[:count], scale, folder / str(large)) / sample[0].parent.name
         theirs, their_boxes = apart(_stock_prediction, folder / "plain", photos)
         times, our_boxes = apart(_our_prediction, model, photos)
         print(f"{count} {'large' if large else 'small'} photos: {our_boxes} boxes, and DetInferencer {their_boxes}")

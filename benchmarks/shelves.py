@@ -8,6 +8,7 @@ import time
 import cv2
 import numpy as np
 from common import DATA, RUNS, run_named
+from networks import beside_detinferencer
 
 from mmdet_aco import Auditor, detect, evaluate, fit_shelves
 from mmdet_aco.apis.fit_shelves import MINUTES
@@ -139,5 +140,9 @@ def naming(folder):
     print(f"{sum(map(bool, strangers))} of {len(strangers)} products from another shop were given a name")
 
 
+def prediction(folder):
+    beside_detinferencer(default(), list_photos(ROOT / "val"), folder)
+
+
 if __name__ == "__main__":
-    run_named(default, student, teachers, fewer_photos, audit, naming, nested)
+    run_named(default, student, teachers, fewer_photos, audit, naming, nested, prediction)

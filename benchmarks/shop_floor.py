@@ -24,7 +24,7 @@ from mmdet_aco.io.photos import list_photos, read_photo, write_photo
 from mmdet_aco.recognition.live import SETTLE_SECONDS
 from mmdet_aco.synthesis import toy_shop
 
-DEMO, REGION = demo_shop(), (160, 0, 1120, 720)
+REGION = 160, 0, 1120, 720
 
 
 def at_720p(frame):
@@ -32,7 +32,7 @@ def at_720p(frame):
 
 
 def baskets(folder):
-    till, truth = Till(DEMO / "run/model", region=REGION), []
+    till, truth = Till(demo_shop() / "run/model", region=REGION), []
     video = write_video(folder / "a.avi", map(at_720p, film(toy_shop.ToyShop(0), 20, truth)), (1280, 720))
     frames, start = cv2.VideoCapture(str(video)).get(cv2.CAP_PROP_FRAME_COUNT), time.perf_counter()
     closed = [update for update in till.watch(video) if update.closed]
@@ -50,7 +50,10 @@ def baskets(folder):
 
 
 def hour(folder):
-    till, clip = Till(DEMO / "run/model", region=REGION), list(map(at_720p, film(toy_shop.ToyShop(0), 1, [])))[::2]
+    till, clip = (
+        Till(demo_shop() / "run/model", region=REGION),
+        list(map(at_720p, film(toy_shop.ToyShop(0), 1, [])))[::2],
+    )
     peaks = {}
     for update in till.follow(
         (2 * index / RATE, frame) for index, frame in enumerate(islice(cycle(clip), 1800 * RATE))
@@ -66,17 +69,17 @@ def corrections(folder):
         toy.designs[label] = toy.designs[label][..., [1, 2, 0, 3]].copy()
     for part in ("week", "fresh"):
         toy.write_baskets(folder / part, 200)
-    till, week = Till(DEMO / "run/model"), read_coco(folder / "week.json")
+    till, week = Till(demo_shop() / "run/model"), read_coco(folder / "week.json")
     chosen = week.subset([index for index in range(200) if till(week.path(index)).needs_review][:20])
     rows = (box_rows(chosen.boxes.xyxy[own], (chosen.boxes.label[own] + 1).tolist()) for own in chosen.rows)
     write_coco(folder / "fixed.json", chosen.products, zip(chosen.photos, rows, strict=True))
     for index, photo in enumerate(chosen.photos):
         write_photo(folder / "fixed" / photo.name, read_photo(chosen.path(index)))
     start = time.perf_counter()
-    given = {"labelled": folder / "fixed.json", "start": DEMO / "run/model", "segmenter": None, "minutes": 1}
-    result = fit(DEMO / "shop/exemplars", folder / "week", folder / "run", **given)
+    given = {"labelled": folder / "fixed.json", "start": demo_shop() / "run/model", "segmenter": None, "minutes": 1}
+    result = fit(demo_shop() / "shop/exemplars", folder / "week", folder / "run", **given)
     print(f"continued in {time.perf_counter() - start:.0f} s")
-    for name, model in (("before", DEMO / "run/model"), ("after", result.model)):
+    for name, model in (("before", demo_shop() / "run/model"), ("after", result.model)):
         print(
             f"wrong among 200 fresh baskets {name}:",
             200 - validate_checkout(open_model(model), read_coco(folder / "fresh.json"))["right"],

@@ -88,5 +88,11 @@ def prediction(folder):
     beside_detinferencer(MODEL, list_photos(DATA / "snacks/val"), folder)
 
 
+def cascade(folder):
+    """The Cascade R-CNN of `precision.py cascade 0`, which names products itself."""
+    model = export(RUNS / "precision-cascade-0-True/iter_400.pth", folder / "model")
+    beside_detinferencer(model, list_photos(DATA / "snacks/val")[:32], folder)
+
+
 if __name__ == "__main__":
-    run_named(flags, enrolment, receipts, prediction)
+    run_named(flags, enrolment, receipts, prediction, cascade)

@@ -12,7 +12,7 @@ from ..io.errors import InputError, or_raise
 from ..io.files import PathLike
 from ..io.flagged import FlaggedBaskets
 from ..io.model_folder import ModelFolder
-from ..io.photos import named_photos, read_photo, size_of
+from ..io.photos import named_photos, size_of
 from ..io.prices import read_prices
 from ..io.video import is_live, public_name, read_video
 from ..recognition.batches import sightings
@@ -78,20 +78,11 @@ class Till:
         items = [replace(item, box=item.box * factors + corner) for item in basket.items]
         return Receipt(name, Basket(items, basket.reasons), self.prices)
 
-    def _of_pixels(self, photo: np.ndarray, name: str) -> Receipt:
-        counter = self._counter(photo, name or "the photo")
-        return self._receipt(name, self.reader.read(counter), counter)
-
     def each(self, photos: Sequence[tuple[PathLike, str]]) -> Iterator[Receipt | InputError]:
         """For pairs of a file and its name, each receipt or the reason for none. Faster than one call a photo."""
-        if self.region or self.flagged:  # These need the photo's own pixels.
-            for path, name in photos:
-                try:
-                    yield self._of_pixels(read_photo(path), name)
-                except InputError as error:
-                    yield error
-            return
-        for (_, name), seen in zip(photos, sightings(self.reader.finder, [path for path, _ in photos]), strict=True):
+        part = self._counter if self.region or self.flagged else None  # These need the photo's own pixels.
+        found = sightings(self.reader.finder, [path for path, _ in photos], part)
+        for (_, name), seen in zip(photos, found, strict=True):
             if isinstance(seen, InputError):
                 yield seen
             else:
@@ -105,7 +96,8 @@ class Till:
             return or_raise(receipt)
         if photo.ndim != 3 or photo.shape[2] != 3 or photo.dtype != np.uint8 or not photo.size:
             raise InputError(f"a photo must be (H, W, 3) uint8 in BGR order, not {photo.shape} {photo.dtype}")
-        return self._of_pixels(photo, name or "")
+        counter = self._counter(photo, name or "the photo")
+        return self._receipt(name or "", self.reader.read(counter), counter)
 
     def follow(self, frames: Iterable[tuple[float, np.ndarray | None]], name: str = "") -> Iterator[Update]:
         """Updates from pairs of a time in seconds and a frame. A frame of None says that the camera is lost."""

@@ -95,4 +95,5 @@ def test(config: Config, checkpoint: str) -> dict[str, float]:
     if "://" not in checkpoint and not Path(checkpoint).is_file():
         raise InputError(f"{checkpoint}: no such checkpoint")
     config.load_from, config.resume = checkpoint, False
+    keep_freed_memory()
     return Runner.from_cfg(config).test()

@@ -12,7 +12,7 @@ from ..evaluation.thresholds import count_gain
 from ..io.photos import evenly, read_photo, resize, size_of, with_long_side
 from ..io.pseudo_labels import PseudoLabel
 from ..ops.boxes import overlaps
-from ..ops.nms import part_discounts
+from ..ops.nms import discount_parts
 from ..recognition.features import Encoder, crop, describe
 from ..recognition.gallery import Crops, Gallery, log_sides
 from ..recognition.splits import split_item
@@ -74,8 +74,7 @@ class IdentityCheckHook(ConsistencyCheckHook):
         self.gallery = Gallery.fit(self.views, self.crops)
 
     def cleaned(self, seen: PseudoLabel) -> PseudoLabel:
-        ranked = super().cleaned(seen)
-        return super().cleaned(replace(ranked, scores=ranked.scores * part_discounts(ranked.boxes)))
+        return super().cleaned(replace(seen, scores=discount_parts(seen.boxes, seen.scores)))
 
     def _unbiased(self, seen: PseudoLabel) -> PseudoLabel:
         return replace(seen, counts=seen.counts * self.count_gain)

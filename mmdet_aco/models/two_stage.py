@@ -26,10 +26,12 @@ class _CellwiseRoIAlign(RoIAlign):
 
 def pool_by_cells(detector: nn.Module) -> None:
     """Have the detector's RoIAlign layers use ``ops.roi_align`` on a CPU."""
-    for layers in [module.roi_layers for module in detector.modules() if hasattr(module, "roi_layers")]:
-        for level, layer in enumerate(layers):
+    for layers in [module for name, module in detector.named_modules() if name.endswith(".roi_layers")]:
+        for level, layer in list(layers.named_children()):
             if type(layer) is RoIAlign and layer.aligned and layer.pool_mode == "avg":
-                layers[level] = _CellwiseRoIAlign(layer.output_size, layer.spatial_scale, layer.sampling_ratio)
+                layers.add_module(
+                    level, _CellwiseRoIAlign(layer.output_size, layer.spatial_scale, layer.sampling_ratio)
+                )
 
 
 def _patches(level: Tensor, image: Tensor, y: Tensor, x: Tensor) -> Tensor:

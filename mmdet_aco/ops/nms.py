@@ -14,7 +14,7 @@ def _survivors(rows: Any, threshold: float, over: str, xp: Any, later: Any) -> A
     beats = (overlaps(rows, rows, over, xp) > threshold) & later[: len(rows), : len(rows)]
     # A suppressed box suppresses nothing. Each pass settles at least one more row.
     alive = ~beats.any(0)
-    while ((settled := ~beats[alive].any(0)) != alive).any():
+    while xp.count_nonzero((settled := ~beats[alive].any(0)) != alive):
         alive = settled
     return alive
 
@@ -48,13 +48,15 @@ def nms_indices(boxes: np.ndarray, scores: np.ndarray, threshold: float, over: s
     return suppress(columns, (-scores).argsort(kind="stable"), threshold, over)
 
 
-def part_discounts(boxes: np.ndarray) -> np.ndarray:
-    """A factor on the score of each box, given best first, that falls as it lies within a better one or upon it.
+def discount_parts(boxes: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    """The scores, each lowered as far as its box lies within a better one or upon it. Of equals, the first is better.
 
     Such a box is mostly a label or one end of an item. Yet items do lie on others, and a sure box still passes.
     """
+    rank = (-scores).argsort(kind="stable").argsort()
     within = intersections(boxes, boxes) / (areas(boxes)[:, None] + 1e-30)
-    return 1 - np.tril(0.3 * within**4 + overlaps(boxes, boxes) ** 2, -1).max(1, initial=0).clip(max=1)
+    losses = (0.3 * within**4 + overlaps(boxes, boxes) ** 2) * (rank < rank[:, None])
+    return scores * (1 - losses.max(1, initial=0).clip(max=1))
 
 
 def nms_inter(
@@ -98,4 +100,4 @@ def nms_inter(
         keep = keep[scores[keep] > score_threshold]
     if max_num > 0:
         keep = keep[:max_num]
-    return xp.concatenate([boxes[keep], scores[keep][:, None]], 1), keep
+    return xp.concatenate([boxes, scores[:, None]], 1)[keep], keep

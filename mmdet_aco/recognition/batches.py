@@ -1,6 +1,6 @@
 """Many photos through a finder: decoded ahead on threads, and given to the network several at a time."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
@@ -31,14 +31,23 @@ class Sighting:
         return np.tile(np.divide(size or self.size, size_of(self.photo)), 2)
 
 
-def sightings(finder: Finder, paths: Sequence[PathLike]) -> Iterator[Sighting | InputError]:
-    """One for each photo in turn, or the reason why it cannot be read."""
+def sightings(
+    finder: Finder, paths: Sequence[PathLike], part: Callable[[np.ndarray, str], np.ndarray] | None = None
+) -> Iterator[Sighting | InputError]:
+    """One for each photo in turn, or the reason why it cannot be read.
+
+    Args:
+        part: Given a photo at its full size and its path, returns the pixels that take its place.
+    """
     card = finder.card
     enough = max(_LEAST_SIDE, card.long_side * (_NAMING_ZOOM if card.has_gallery else 1))
     batch = 1 if card.item_range else int(np.clip(_BATCH_PIXELS // card.long_side**2, 1, _BATCH))
 
     def load(path: PathLike) -> tuple[np.ndarray, tuple[int, int]] | InputError:
         try:
+            if part:
+                photo = part(read_photo(path), str(path))
+                return photo, size_of(photo)
             size = photo_size(path)
             # These are the reductions at which a JPEG decodes fastest. Shelves may need every pixel.
             step = next((step for step in (8, 4, 2) if max(size) >= step * enough and not card.item_range), 1)

@@ -9,7 +9,7 @@ import numpy as np
 from ..io.model_folder import ModelCard
 from ..io.photos import resize, scaled, size_of, with_long_side
 from ..ops.boxes import areas, overlaps
-from ..ops.nms import nms_indices, part_discounts
+from ..ops.nms import discount_parts, nms_indices
 from .found import ACCEPT, Found
 from .scale_search import at_best_scale
 
@@ -89,7 +89,7 @@ class Finder:
         if self.card.kind == "shelves":
             found = found[nms_indices(found.boxes, found.scores, NESTED, "smaller")]
         elif self.card.has_gallery:
-            found = replace(found, scores=found.scores * part_discounts(found.boxes))
+            found = replace(found, scores=discount_parts(found.boxes, found.scores))
             found = found[np.argsort(-found.scores, kind="stable")]
         boxes = found.boxes * np.tile(np.divide(size_of(photo), size_of(image)), 2)
         scores = np.interp(found.scores, (0, self.card.threshold, 1), (0, ACCEPT, 1))

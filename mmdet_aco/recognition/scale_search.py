@@ -15,7 +15,6 @@ Look = Callable[[np.ndarray, float], Found]
 _MAX_WORKING_SIDE = 8192
 _WIDEST = 1.8
 _PROBE_SIDE = 384
-_CLEARLY = 1.1
 _MOST_REMEASURINGS = 4
 
 
@@ -24,6 +23,17 @@ def _evidence(found: Found, window: np.ndarray | None = None) -> float:
     sure = found[found.scores >= ACCEPT]
     boxes = sure.boxes if window is None else sure.boxes.clip(np.tile(window[:2], 2), np.tile(window[2:], 2))
     return float((sure.scores - ACCEPT) @ areas(boxes)) if len(boxes) >= 3 else 0.0
+
+
+def _item_size(found: Found) -> float:
+    return float(np.sqrt(np.median(areas(found.boxes[found.scores >= ACCEPT]))))
+
+
+def _was_too_far(found: Found, closer: Found, window: np.ndarray) -> bool:
+    """Whether a look at twice the scale, into a window, shows that ``found`` holds blocks of products."""
+    before, after = _evidence(found, window), _evidence(closer)
+    # A product that is shown too large breaks into halves. A block breaks into smaller pieces.
+    return after > 1.1 * before or (after > 0.5 * before and _item_size(closer) < 0.47 * _item_size(found))
 
 
 def _window(found: Found, size: tuple[int, int], side: float) -> np.ndarray:
@@ -56,13 +66,13 @@ def at_best_scale(look: Look, photo: np.ndarray, long_side: int, item_range: Seq
     # Where products are too small, blocks of them pass for products, so spare pixels are tried on a sample.
     while _evidence(found) and closer <= min(1, largest):
         window = _window(found, size, _PROBE_SIDE / closer)
-        if _evidence(other := _look_into(look, photo, window, closer)) <= _CLEARLY * _evidence(found, window):
+        if not _was_too_far(found, other := _look_into(look, photo, window, closer), window):
             break
         found, scale, closer, partial = other, closer, 2 * closer, True
     for _ in range(_MOST_REMEASURINGS):
-        if not (sure := found.boxes[found.scores >= ACCEPT]).size:
+        if not (found.scores >= ACCEPT).any():
             break
-        item = float(np.sqrt(np.median(areas(sure))))
+        item = _item_size(found)
         wanted = min(float(np.sqrt(np.prod(item_range))) / item, largest)
         if not partial and (item_range[0] <= item * scale <= item_range[1] or wanted == scale):
             break

@@ -100,13 +100,27 @@ def test_an_item_cut_by_the_frame_needs_review(till):
     assert reader.CUT in till(cv2.warpAffine(photo, shift, photo.shape[1::-1], borderMode=cv2.BORDER_REPLICATE)).reasons
 
 
-def test_a_region_reports_boxes_in_the_whole_frame(fitted, clean):
+def test_a_region_reports_boxes_in_the_whole_frame(fitted, clean, tmp_path):
     photo, receipt = clean
     frame = np.pad(photo, ((50, 9), (100, 7), (0, 0)))
-    inside = Till(fitted.model, region=(100, 50, 484, 338))(frame)
-    assert np.allclose(inside.basket.items[0].box - (100, 50, 100, 50), receipt.basket.items[0].box)
-    with pytest.raises(InputError, match="outside its 491x347 frame"):
-        Till(fitted.model, region=(100, 50, 600, 338))(frame)
+    write_photo(tmp_path / "frame.png", frame)
+    for source in (frame, tmp_path / "frame.png"):
+        inside = Till(fitted.model, region=(100, 50, 484, 338))(source)
+        assert np.allclose(inside.basket.items[0].box - (100, 50, 100, 50), receipt.basket.items[0].box)
+        with pytest.raises(InputError, match="outside its 491x347 frame"):
+            Till(fitted.model, region=(100, 50, 600, 338))(source)
+
+
+def test_a_receipt_waits_for_no_library_that_it_does_not_use(fitted, shop):
+    script = """
+import sys
+from mmdet_aco.cli.main import main
+assert main() == 0
+assert not {"albumentations", "seaborn", "transformers"} & set(sys.modules)
+import albumentations
+"""
+    done = run(sys.executable, "-c", script, "checkout", fitted.model, shop / "val/0001.jpg")
+    assert done.returncode == 0, done.stderr
 
 
 def test_detect_then_evaluate_scores_the_receipts(fitted, shop, tmp_path):

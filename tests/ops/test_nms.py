@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mmdet_aco.ops import nms_inter
-from mmdet_aco.ops.nms import nms_indices, part_discounts, suppress
+from mmdet_aco.ops.nms import discount_parts, nms_indices, suppress
 
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU"))]
 
@@ -76,5 +76,5 @@ def test_mmcv_finds_it_by_name(agnostic, expected, split_thr):
 def test_a_box_within_a_better_one_is_discounted_and_one_apart_is_not():
     boxes = np.array([[0.0, 0, 10, 10], [0, 0, 5, 10], [20, 0, 30, 10]])
     # The second lies wholly within the first, at an IoU of a half.
-    assert part_discounts(boxes).tolist() == pytest.approx([1, 1 - 0.3 - 0.25, 1])
-    assert part_discounts(boxes[:0]).shape == (0,)
+    assert discount_parts(boxes[::-1], np.array([0.1, 0.8, 0.9])) == pytest.approx([0.1, 0.8 * (1 - 0.3 - 0.25), 0.9])
+    assert discount_parts(boxes[:0], np.zeros(0)).shape == (0,)
