@@ -97,10 +97,14 @@ def shelves(folder):
         labels = folder / "annotations/annotations_train.csv"
         schedule = {"train_cfg.source.iters": 200, "train_cfg.rounds.iters": 2}
         fit_shelves(labels, folder / "images", model.parent, labels, backbone=None, options=schedule)
+    plain = export(model, folder / "plain", "mmdet")
     for photos, scale in ((1, 1), (10, 6)):
-        given = enlarged(list_photos(folder / "images")[:photos], scale, folder / f"photos{scale}")
+        given = enlarged(list_photos(folder / "images")[:photos], scale, folder / f"photos{scale}") / "images"
+        size = f"{photos} shelf photos at {scale} times their size"
+        peer = timed(sys.executable, "-c", _PEER, plain / "config.py", plain / "checkpoint.pth", given)
+        both(folder, f"detect, {size}", partial(detect, model, given), "detect", model, given, "--out", ..., peer=peer)
         look = partial(lambda paths, _: list(map(Auditor(model), paths)), list_photos(given))
-        both(folder, f"audit, {photos} photos at {scale} times their size", look, "audit", model, given)
+        both(folder, f"audit, {size}", look, "audit", model, given)
 
 
 def mim(folder):

@@ -21,7 +21,7 @@ from mmdet_aco.apis.training import train
 from mmdet_aco.io.photos import list_photos, photo_size
 
 # On a GPU, the warm-up also empties what the loader's workers had ready.
-WARM_UP, STEPS = (24, 40) if GPU else (1, 2)
+WARM_UP, STEPS = (24, 40) if GPU else (2, 4)
 
 
 def apart(work, *arguments):

@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from ..io.photos import resize
+from ..ops.threads import one_blas_thread
 
 CROP = 140
 # Takes ``(N, CROP, CROP, 3)`` BGR crops and returns ``(N, D)`` features.
@@ -34,6 +35,7 @@ def _soft_bins(values: np.ndarray, bins: int, circular: bool = False) -> np.ndar
     return np.maximum(0, 1 - (np.minimum(gaps, bins - gaps) if circular else gaps))
 
 
+@one_blas_thread
 def colour_features(crops: np.ndarray) -> np.ndarray:
     """Square-rooted HSV histograms, of each crop's heart and of most of it."""
     small = np.concatenate([resize(one, (_COLOUR_SIDE, _COLOUR_SIDE)) for one in crops])

@@ -13,6 +13,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ..ops.threads import one_blas_thread
 from .views import MILLIMETRES, TILL, Views
 
 CHOICES = 4
@@ -159,6 +160,7 @@ class Gallery:
         leaning = naming.scores + _BASKET_BONUS * np.log(len(self.usual)) * (shown.any(2) & doubtful[:, None])
         return np.take_along_axis(naming.labels, np.argsort(-leaning, axis=1, kind="stable"), 1)
 
+    @one_blas_thread
     def alike(self, first: np.ndarray, second: np.ndarray) -> bool:
         """Whether two crops' features are close enough to be of one item."""
         return bool(self._embed(np.stack([first, second])).prod(0).sum() > (1 + self.limits[3]) / 2)
@@ -179,6 +181,7 @@ class Gallery:
         """The squared log distance of each box from each of its shortlisted exemplars, at the best angle."""
         return ((self.outlines[exemplars] - sides[:, None, None]) ** 2).mean(3).min(2)
 
+    @one_blas_thread
     def name(self, crops: Crops) -> Naming:
         likeness = self._with_neighbours(self._embed(crops.features)) @ self.prototypes.T
         labels, exemplars = (np.full((len(likeness), CHOICES), -1) for _ in range(2))

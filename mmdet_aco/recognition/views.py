@@ -10,6 +10,7 @@ from tqdm import tqdm
 from ..io import masks as mask_io
 from ..io.exemplars import Catalogue
 from ..io.photos import resize, size_of
+from ..ops.threads import one_blas_thread
 from ..synthesis.backs import guessed_back
 from ..synthesis.photometric import Look, PhotometricRenderer
 from ..synthesis.scenes import Scene
@@ -123,6 +124,11 @@ def _view(
     return crop(renderer(scene, rng), box)
 
 
+@one_blas_thread
+def _scatter(rows: np.ndarray) -> np.ndarray:
+    return rows.T @ rows
+
+
 def view_catalogue(
     catalogue: Catalogue, encoder: Encoder | None, camera: Camera, turns: int, unit: int = 1, backs: bool = True
 ) -> Views:
@@ -149,7 +155,7 @@ def view_catalogue(
         means.append(features[:turns].mean(0))
         # A guessed back says nothing of its product. It shows how any pack changes when it is turned over.
         up, down = np.split(features - means[-1], [turns])
-        scatter = scatter + up.T @ up / (turns - 1) + _BACK_WEIGHT * down.T @ down / max(1, len(down))
+        scatter = scatter + _scatter(up) / (turns - 1) + _BACK_WEIGHT * _scatter(down) / max(1, len(down))
         sides, length = _outline(sprite)
         millimetres = catalogue.products[catalogue.exemplars[index].label].size_mm
         outlines.append(np.log(sides * (millimetres / length if millimetres else 1 / scale)))
