@@ -70,8 +70,10 @@ def counting_head(folder):
     from mmengine.config import Config
     from mmengine.structures import InstanceData
 
+    from mmdet_aco.ops.allocator import keep_freed_memory
     from mmdet_aco.ops.precision import default_device
 
+    keep_freed_memory()
     init_default_scope("mmdet")
     batch = LOADER["batch_size"]
     with default_device():
@@ -87,7 +89,7 @@ def counting_head(folder):
         model.parse_losses(losses)[0].backward()
         return float(image[0, 0, 0, 0])  # Waits for a GPU.
 
-    step = best_time(lambda: learn(model.detector.loss(image, [sample] * batch)), 5 if GPU else 2)
+    step = best_time(lambda: learn(model.detector.loss(image, [sample] * batch)), 5)
     added = best_time(lambda: learn(head.loss(head(pyramid), [truth.bboxes] * batch, [0 * truth.labels] * batch)))
     print(f"counting head: {added:.3f} s on a step of {step:.3f} s, {added / step:.1%}")
 
