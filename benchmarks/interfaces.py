@@ -108,7 +108,7 @@ def shelves(folder):
 
 
 def mim(folder):
-    """ResNet-50 at 800 px, from start to exit. Ours also labels two photos."""
+    """ResNet-50 at 800 px, from start to exit. Ours has ``model.bf16=True``, and also labels two photos."""
     write_shop(folder)
     # mmdet's test script wants mmcv's kernels before it reads a config.
     (folder / "sitecustomize.py").write_text("import mmdet_aco")
@@ -117,7 +117,7 @@ def mim(folder):
         stock, ours, times = stock_config(name, folder), our_config(name, folder), {}
         stock.merge_from_dict({"train_cfg.max_iters": steps})
         schedule = {"source": {"iters": steps}, "rounds": None, "instance": None}
-        ours.merge_from_dict({"train_cfg": schedule})
+        ours.merge_from_dict({"train_cfg": schedule, "model.bf16": True})
         for package, config in (("mmdet", stock), ("mmdet_aco", ours)):
             config.dump(file := folder / f"{package}_{name}{steps}.py")
             work = ("--work-dir", file.with_suffix(""))

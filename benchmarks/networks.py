@@ -59,7 +59,7 @@ def training(folder):
     write_shop(folder)
     for name in STOCK:
         theirs = apart(_step_time, name, folder, None)
-        for precision, options in {"as configured": {}, "float32": {"model.bf16": False}}.items():
+        for precision, options in {"bfloat16": {"model.bf16": True}, "float32": {"model.bf16": False}}.items():
             compare(f"step, {name}, {precision}", apart(_step_time, name, folder, options), "stock mmdet", theirs)
 
 

@@ -1,7 +1,6 @@
 _base_ = "_base_/dpsnet_rpc.py"
 
 model = dict(
-    bf16=True,
     detector=dict(
         cfg_path="mmdet::gfl/gfl_r50_fpn_1x_coco.py",
         bbox_head=dict(type="BatchedGFLHead"),

@@ -18,7 +18,6 @@ coco_weights = (
 model = dict(
     type="DPSNet",
     num_classes=1,
-    bf16=True,
     detector=dict(
         cfg_path="mmdet::gfl/gfl_r50_fpn_1x_coco.py",
         init_cfg=dict(type="Pretrained", checkpoint=coco_weights),

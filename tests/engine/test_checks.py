@@ -88,7 +88,7 @@ def test_grouping_keeps_each_parameters_settings():
         groups = groups.optimizer.param_groups
         return len(groups), {id(p): (group["lr"], group["weight_decay"]) for group in groups for p in group["params"]}
 
-    adam = {"type": "AdamW", "lr": 1.0, "weight_decay": 0.1}
+    adam = {"type": "AdamW", "lr": 1.0, "weight_decay": 0.1, "fused": None}
     (few, ours), (many, stock) = settings("GroupingConstructor"), settings("DefaultOptimWrapperConstructor")
     assert ours == stock
     assert few < 8 < many
