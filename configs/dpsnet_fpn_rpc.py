@@ -1,6 +1,5 @@
 _base_ = "_base_/dpsnet_rpc.py"
 
 model = dict(
-    bf16=True,
-    detector=dict(cfg_path="mmdet::faster_rcnn/faster-rcnn_r50_fpn_1x_coco.py", rpn_head=dict(type="SampledRPNHead")),
+    detector=dict(cfg_path="mmdet::faster_rcnn/faster-rcnn_r50_fpn_1x_coco.py", rpn_head=dict(type="SampledRPNHead"))
 )
