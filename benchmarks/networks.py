@@ -19,6 +19,8 @@ from peers import GPU, LOADER, SIDE, STOCK, demo_shop, our_config, stock_config,
 import mmdet_aco
 from mmdet_aco.apis.training import train
 from mmdet_aco.io.photos import list_photos, photo_size
+from mmdet_aco.ops.nms import nms_indices
+from mmdet_aco.recognition.finding import NMS_IOU
 
 # On a GPU, the warm-up also empties what the loader's workers had ready.
 WARM_UP, STEPS = (24, 40) if GPU else (2, 4)
@@ -99,7 +101,10 @@ def _stock_prediction(plain, photos):
 
     peer = DetInferencer(str(plain / "config.py"), str(plain / "checkpoint.pth"), show_progress=False)
     found = peer(str(photos), batch_size=8)["predictions"]
-    count = sum(score >= peer.cfg.score_threshold for photo in found for score in photo["scores"])
+    count = 0
+    for photo in found:  # An R-CNN gives an item a box for each product that it may be, and we give it one.
+        boxes, scores = np.reshape(photo["bboxes"], (-1, 4)), np.array(photo["scores"])
+        count += (scores[nms_indices(boxes, scores, NMS_IOU, "union")] >= peer.cfg.score_threshold).sum()
     return min(best_time(lambda size=size: peer(str(photos), batch_size=size), 1) for size in (1, 8)), count
 
 
