@@ -1,5 +1,7 @@
 """The same detectors on the same generated scenes, as stock mmdet configs and as ours."""
 
+from functools import cache
+
 import torch
 from common import RUNS
 from mmengine.config import Config
@@ -19,6 +21,7 @@ LOADER = {"batch_size": 8, "num_workers": 8} if GPU else {"batch_size": 1, "num_
 NO_VAL = dict.fromkeys(("val_cfg", "val_dataloader", "val_evaluator"))
 
 
+@cache
 def demo_shop():
     """The demo's folder. It is made once."""
     demo(RUNS / "demo")

@@ -6,6 +6,7 @@ The model and the optimiser are the paper's, with ResNet-50, half the batch and 
 """
 
 import sys
+from pathlib import Path
 
 import torch
 from common import DATA, RUNS
@@ -41,7 +42,7 @@ def short_config(name, seed, bf16):
 
 def trained(config):
     """The run's record, and its checkpoint."""
-    work = RUNS / config.work_dir
+    work = Path(config.work_dir)
     if not (work / "rounds/history.json").exists():
         train(config, resume=True)
     return read_json(work / "rounds/history.json")["source"], str(work / f"iter_{ITERS}.pth")

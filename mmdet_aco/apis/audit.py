@@ -14,7 +14,6 @@ from ..io.exemplars import read_catalogue
 from ..io.files import PathLike, whole
 from ..io.photos import read_photo
 from ..recognition.drawing import AMBER, GREEN, RED, draw_boxes
-from ..recognition.found import ACCEPT
 from ..recognition.gallery import Crops, Gallery
 from ..recognition.reader import real_crops
 from ..recognition.shelf import facings, row_gaps, shelf_rows
@@ -129,8 +128,7 @@ class Auditor:
     def __call__(self, photo: PathLike | np.ndarray, name: str | None = None) -> Audit:
         if not isinstance(photo, np.ndarray):
             name, photo = name or Path(photo).name, read_photo(photo)
-        found = self.finder(photo)
-        found = found[found.scores >= ACCEPT]
+        found = self.finder(photo).sure
         boxes = facings(photo, found.boxes, found.scores)
         rows = shelf_rows(boxes)
         return Audit(name or "", boxes, self._names(photo, boxes), rows, row_gaps(boxes, rows))

@@ -9,7 +9,6 @@ from ..io.errors import InputError
 from ..io.files import PathLike, fingerprint, refuse_overwrite, whole
 from ..io.photos import evenly, list_photos, write_photo
 from ..io.video import is_video, read_video
-from ..recognition.found import ACCEPT
 from ..recognition.frames import pick_frames
 from .models import open_model
 
@@ -38,7 +37,7 @@ def frames(
         for number, video in enumerate(videos, 1):
             stream = tqdm(read_video(video, _CANDIDATES / every), Path(video).name, unit="frame", delay=2)
             for time, frame in pick_frames(stream, every):
-                if finder is None or (finder(frame).scores >= ACCEPT).sum() >= min_items:
+                if finder is None or len(finder(frame).sure.boxes) >= min_items:
                     write_photo(folder / f"{number}_{Path(video).stem}_{round(time * 1000):08d}.jpg", frame)
                     kept += 1
     return kept

@@ -1,5 +1,6 @@
 """Opening and writing model folders."""
 
+from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
@@ -46,7 +47,8 @@ def open_encoders(folder: ModelFolder) -> tuple[Encoder | None, Encoder | None]:
     from ..ops.precision import default_device, has_fast_bf16
 
     graph = EncoderGraph(folder.card.encoder, folder.arrays("encoder"))
-    return as_encoder(graph), as_encoder(graph, fast=True) if has_fast_bf16(default_device()) else None
+    quick = as_encoder(deepcopy(graph), fast=True) if has_fast_bf16(default_device()) else None
+    return as_encoder(graph), quick
 
 
 def open_model(path: PathLike, kind: str | None = None) -> Reader:

@@ -11,7 +11,6 @@ from ..io.photos import evenly, read_photo
 from ..models.networks import as_network
 from ..ops.boxes import areas
 from ..recognition.finding import TILE, Finder
-from ..recognition.found import ACCEPT
 
 ITEM_RANGE = [36.0, 54.0]
 PRODUCT = Product(1, "object")
@@ -36,8 +35,7 @@ class ShelfScaleHook(Hook):
         card = ModelCard("shelves", [PRODUCT], self.long_side(runner), 0.4, {}, item_range=ITEM_RANGE)
         finder, boxes = Finder(as_network(loop.model), card), []
         for photo in map(read_photo, evenly(loop.photos, 12)):
-            found = finder(photo)
-            boxes.append(found.boxes[found.scores >= ACCEPT] / max(photo.shape[:2]))
+            boxes.append(finder(photo).sure.boxes / max(photo.shape[:2]))
         if len(sure := np.concatenate(boxes)):
             runner.message_hub.update_info("long_side", best_long_side(sure))
         loop.labeller.pipeline[0]["long_side"] = self.long_side(runner)

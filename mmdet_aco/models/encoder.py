@@ -1,6 +1,5 @@
 """The gallery's pretrained features: DINOv2."""
 
-from copy import deepcopy
 from typing import Any
 
 import numpy as np
@@ -70,10 +69,9 @@ class EncoderGraph(nn.Module):
 
 
 def as_encoder(graph: EncoderGraph, fast: bool = False) -> Encoder:
-    """``fast`` allows bfloat16, in which features differ a little from machine to machine."""
+    """Takes the graph over. ``fast`` allows bfloat16, in which features differ a little from machine to machine."""
     device = default_device()
-    graph = deepcopy(graph).to(device)
-    graph.dino.to(fast_dtype(device) if fast else torch.float32)
+    graph.to(device).dino.to(fast_dtype(device) if fast else torch.float32)
     use_onednn(graph)
 
     @torch.inference_mode()

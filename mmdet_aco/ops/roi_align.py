@@ -47,8 +47,9 @@ def roi_align(features: Tensor, rois: Tensor, size: tuple[int, int], scale: floa
     x, x_weight, x_first, x_count = _runs(_shares(left, right, size[1], width, sampling_ratio))
 
     # A bin's entries are all pairs of one of its rows and one of its columns.
-    numbers = (torch.arange(len(rois) * bins).view(-1, bins) for bins in size)
-    down, across = (one.flatten() for one in torch.broadcast_tensors(next(numbers)[..., None], next(numbers)[:, None]))
+    row_bins = torch.arange(len(y_count)).view(-1, size[0], 1)
+    column_bins = torch.arange(len(x_count)).view(-1, 1, size[1])
+    down, across = (bins.flatten() for bins in torch.broadcast_tensors(row_bins, column_bins))
     counts = y_count[down] * x_count[across]
     owner, offsets = torch.repeat_interleave(counts), counts.cumsum(0) - counts
     nth, columns = torch.arange(len(owner)) - offsets[owner], x_count[across][owner]

@@ -41,7 +41,8 @@ def sightings(
     """
     card = finder.card
     enough = max(_LEAST_SIDE, card.long_side * (_NAMING_ZOOM if card.has_gallery else 1))
-    batch = 1 if card.item_range else int(np.clip(_BATCH_PIXELS // card.long_side**2, 1, _BATCH))
+    # Photos that are decoded at their full size are held one at a time.
+    batch = 1 if part or card.item_range else int(np.clip(_BATCH_PIXELS // card.long_side**2, 1, _BATCH))
 
     def load(path: PathLike) -> tuple[np.ndarray, tuple[int, int]] | InputError:
         try:

@@ -31,5 +31,10 @@ class Found:
     def columns(self) -> tuple[np.ndarray, ...]:
         return self.boxes, self.scores, self.labels, self.runner_up, self.rivalry
 
+    @property
+    def sure(self) -> "Found":
+        """The boxes that reach the model's threshold, once a Finder has rescaled their scores."""
+        return self[self.scores >= ACCEPT]
+
     def __getitem__(self, rows: np.ndarray) -> "Found":
         return Found(*(column[rows] for column in self.columns), self.count)  # type: ignore[call-arg, arg-type]

@@ -20,13 +20,13 @@ _MOST_REMEASURINGS = 4
 
 def _evidence(found: Found, window: np.ndarray | None = None) -> float:
     """How much of the photo, or of a window, is covered with confidence. Blocks of products, and logos, score less."""
-    sure = found[found.scores >= ACCEPT]
+    sure = found.sure
     boxes = sure.boxes if window is None else sure.boxes.clip(np.tile(window[:2], 2), np.tile(window[2:], 2))
     return float((sure.scores - ACCEPT) @ areas(boxes)) if len(boxes) >= 3 else 0.0
 
 
 def _item_size(found: Found) -> float:
-    return float(np.sqrt(np.median(areas(found.boxes[found.scores >= ACCEPT]))))
+    return float(np.sqrt(np.median(areas(found.sure.boxes))))
 
 
 def _was_too_far(found: Found, closer: Found, window: np.ndarray) -> bool:
@@ -38,7 +38,7 @@ def _was_too_far(found: Found, closer: Found, window: np.ndarray) -> bool:
 
 def _window(found: Found, size: tuple[int, int], side: float) -> np.ndarray:
     """A square within the photo, around the item that is nearest the middle of them all."""
-    centres = found.boxes[found.scores >= ACCEPT].reshape(-1, 2, 2).mean(1)
+    centres = found.sure.boxes.reshape(-1, 2, 2).mean(1)
     centre = centres[np.abs(centres - np.median(centres, axis=0)).sum(1).argmin()]
     corner = np.minimum(centre - side / 2, np.subtract(size, side)).clip(0)
     return np.r_[corner, np.minimum(corner + side, size)].astype(int)
@@ -70,7 +70,7 @@ def at_best_scale(look: Look, photo: np.ndarray, long_side: int, item_range: Seq
             break
         found, scale, closer, partial = other, closer, 2 * closer, True
     for _ in range(_MOST_REMEASURINGS):
-        if not (found.scores >= ACCEPT).any():
+        if not len(found.sure.boxes):
             break
         item = _item_size(found)
         wanted = min(float(np.sqrt(np.prod(item_range))) / item, largest)
