@@ -1,6 +1,6 @@
 """What the rounds and the identity check each add to `fit`, at the same number of steps.
 
-python benchmarks/ablation.py snacks no-rounds    # the finder learns from synthetic scenes alone
+python benchmarks/ablation.py snacks no-rounds    # the detector learns from synthetic scenes alone
 python benchmarks/ablation.py snacks no-identity  # the rounds use the paper's check, and paste no real items
 """
 
@@ -11,7 +11,7 @@ from fit_accuracy import SHOPS, score
 
 from mmdet_aco import fit
 from mmdet_aco.engine.consistency import ConsistencyCheckHook
-from mmdet_aco.engine.identity import IdentityCheckHook
+from mmdet_aco.till.fit.check import IdentityCheckHook
 
 if __name__ == "__main__":
     shop, variant = sys.argv[1:]

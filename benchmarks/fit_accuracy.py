@@ -15,12 +15,12 @@ import cv2
 import numpy as np
 from common import BIN, DATA, RUNS, snacks_in_folders
 
-from mmdet_aco.apis.models import open_model
-from mmdet_aco.apis.validation import validate_checkout
 from mmdet_aco.io.annotations import Photo
 from mmdet_aco.io.coco import box_rows, read_coco, write_coco
 from mmdet_aco.io.exemplars import read_catalogue
 from mmdet_aco.io.photos import list_photos, read_photo, write_photo
+from mmdet_aco.till.reader import open_model
+from mmdet_aco.till.validation import validate_checkout
 
 
 def other_shop():

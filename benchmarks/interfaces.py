@@ -15,11 +15,11 @@ from common import BIN, RUNS, best_time, compare, enlarged, run_named
 from peers import STOCK, demo_shop, our_config, stock_config, write_shop
 
 from mmdet_aco import Auditor, checkout, detect, enroll, evaluate, fit_shelves
-from mmdet_aco.apis.cutout import cutout
-from mmdet_aco.apis.export import export
-from mmdet_aco.apis.frames import frames
-from mmdet_aco.apis.synthesize import render, synthesize
+from mmdet_aco.inference.export import export
+from mmdet_aco.inference.frames import frames
 from mmdet_aco.io.photos import list_photos
+from mmdet_aco.synthesis.cutout_folder import cutout
+from mmdet_aco.synthesis.synthesize import render, synthesize
 from mmdet_aco.synthesis.toy_shop import ToyShop
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))

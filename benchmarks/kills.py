@@ -28,7 +28,7 @@ def short_fit(shop, run, seed=0):
 def kills(folder):
     ToyShop(0).write(shop := folder / "shop", unlabelled=60, val=60)
     processes, rng, run = multiprocessing.get_context("forkserver"), random.Random(0), folder / "killed"
-    processes.set_forkserver_preload(["mmdet_aco.apis.fit_training", "albumentations", "torch._dynamo"])
+    processes.set_forkserver_preload(["mmdet_aco.till.fit.training", "albumentations", "torch._dynamo"])
     for sign in (sign for sign in SIGNS for _ in range(2)):
         (child := processes.Process(target=short_fit, args=(shop, run))).start()
         while child.is_alive() and not any(run.glob(sign)):

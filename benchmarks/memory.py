@@ -13,17 +13,17 @@ from common import DATA
 
 def scenes(count, folder):
     """53,739 exemplars, simulated by listing those of rpc-mini again and again, each with a mask of its own."""
-    from mmdet_aco.apis.synthesize import write_scenes
     from mmdet_aco.io.exemplars import read_catalogue
     from mmdet_aco.io.photos import list_photos
+    from mmdet_aco.synthesis.generator import SceneGenerator
     from mmdet_aco.synthesis.scenes import Composer, Recipe
-    from mmdet_aco.synthesis.studio import Studio
+    from mmdet_aco.synthesis.synthesize import write_scenes
 
     root = DATA / "rpc-mini"
     small = read_catalogue(root / "instances_train2019.json", masks=root / "train2019_masks.json")
-    studio = Studio(small, Recipe((1815, 1815)), folder, list_photos(root / "backgrounds"))
+    generator = SceneGenerator(small, Recipe((1815, 1815)), folder, list_photos(root / "backgrounds"))
     # Packing is one exemplar at a time, so the pack is repeated on disk instead of being decoded 231 times.
-    bank, rows = studio.composer.bank, np.arange(53_739) % len(small.exemplars)
+    bank, rows = generator.composer.bank, np.arange(53_739) % len(small.exemplars)
     views = [
         replace(
             small.exemplars[row],
@@ -36,8 +36,8 @@ def scenes(count, folder):
         file.writelines([packed] * (len(rows) // len(bank) + 1))
     bank._offsets = np.cumsum([0, *np.diff(bank._offsets).reshape(-1, 2)[rows].ravel()])
     bank.labels = replace(small, exemplars=views).labels
-    studio.composer = Composer(bank, studio.composer.backgrounds, studio.composer.recipe)
-    write_scenes(studio, small.products, count, folder, workers=2)
+    generator.composer = Composer(bank, generator.composer.backgrounds, generator.composer.recipe)
+    write_scenes(generator, small.products, count, folder, workers=2)
 
 
 def nms(count, folder):
@@ -68,8 +68,8 @@ def labelling(count, folder):
     from mmdet_aco.engine.consistency import ConsistencyCheckHook
     from mmdet_aco.engine.labelling import Labeller
     from mmdet_aco.engine.round_report import summarise
-    from mmdet_aco.io.annotations import Product
     from mmdet_aco.io.pseudo_labels import PseudoLabel, PseudoLabelFile
+    from mmdet_aco.structures import Product
 
     class StandIn(Labeller):
         def predict(self, model, dataset, rank=0, ranks=1):

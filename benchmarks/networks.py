@@ -17,10 +17,10 @@ from mmengine.runner import Runner
 from peers import GPU, LOADER, SIDE, STOCK, demo_shop, our_config, stock_config, write_shop
 
 import mmdet_aco
-from mmdet_aco.apis.training import train
+from mmdet_aco.engine.training import train
+from mmdet_aco.inference.detector import NMS_IOU
 from mmdet_aco.io.photos import list_photos, photo_size
 from mmdet_aco.ops.nms import nms_indices
-from mmdet_aco.recognition.finding import NMS_IOU
 
 # On a GPU, the warm-up also empties what the loader's workers had ready.
 WARM_UP, STEPS = (24, 40) if GPU else (2, 4)
@@ -109,14 +109,14 @@ def _stock_prediction(plain, photos):
 
 
 def _our_prediction(model, photos):
-    from mmdet_aco.apis.models import open_model
     from mmdet_aco.datasets.unlabelled import PhotoDataset
     from mmdet_aco.engine.labelling import Labeller
+    from mmdet_aco.inference.batches import detect_photos
+    from mmdet_aco.inference.torch_backend import load_state
     from mmdet_aco.io.model_folder import ModelFolder
     from mmdet_aco.models.dpsnet import DPSNet
-    from mmdet_aco.models.networks import load_state
     from mmdet_aco.ops.precision import default_device
-    from mmdet_aco.recognition.batches import sightings
+    from mmdet_aco.till.reader import open_model
 
     reader, paths, folder = open_model(model), list_photos(photos), ModelFolder(model)
     init_default_scope("mmdet")
@@ -125,7 +125,7 @@ def _our_prediction(model, photos):
     steps = [{"type": "LoadPhoto", "long_side": reader.card.long_side}, {"type": "mmdet.PackDetInputs"}]
     dataset = PhotoDataset(paths, [step | {"_scope_": "mmdet"} for step in steps])
     works = {
-        "finding": lambda: sum((seen.found.scores >= 0.5).sum() for seen in sightings(reader.finder, paths)),
+        "finding": lambda: sum((seen.found.scores >= 0.5).sum() for seen in detect_photos(reader.detector, paths)),
         "labelling": lambda: list(Labeller(steps, 8, 4 if GPU else 0).predict(teacher, dataset)),
     }
     if reader.card.kind == "checkout":
@@ -136,7 +136,7 @@ def _our_prediction(model, photos):
 
 def beside_detinferencer(model, sample, folder):
     """On folders of small photos and of those enlarged to 3840 px. Loading the model is left out on both sides."""
-    from mmdet_aco.apis.export import export
+    from mmdet_aco.inference.export import export
 
     export(model, folder / "plain", "mmdet")
     for large, count in ((False, min(96, len(sample))), (True, 32)):

@@ -7,12 +7,12 @@ from common import RUNS
 from mmengine.config import Config
 
 import mmdet_aco
-from mmdet_aco.apis.cutout import cutout
-from mmdet_aco.apis.demo import demo
-from mmdet_aco.apis.synthesize import synthesize
-from mmdet_aco.apis.training import load_config
+from mmdet_aco.engine.training import load_config
 from mmdet_aco.models.detector_config import mmdet_config, resolve_detector
+from mmdet_aco.synthesis.cutout_folder import cutout
+from mmdet_aco.synthesis.synthesize import synthesize
 from mmdet_aco.synthesis.toy_shop import ToyShop
+from mmdet_aco.till.demo import demo
 
 STOCK = {"gfl": "mmdet::gfl/gfl_r50_fpn_1x_coco.py", "cascade": "mmdet::cascade_rcnn/cascade-rcnn_r50_fpn_1x_coco.py"}
 SIDE = 800

@@ -14,7 +14,7 @@ from mmdet.registry import DATASETS, MODELS
 from mmengine.dataset import pseudo_collate
 
 from mmdet_aco import config_path
-from mmdet_aco.apis.training import load_config, test, train
+from mmdet_aco.engine.training import load_config, test, train
 from mmdet_aco.io.files import read_json
 from mmdet_aco.models.detector_config import resolve_detector
 

@@ -11,14 +11,15 @@ from common import DATA, RUNS, run_named
 from networks import beside_detinferencer
 
 from mmdet_aco import Auditor, detect, evaluate, fit_shelves
-from mmdet_aco.apis.fit_shelves import MINUTES
-from mmdet_aco.apis.models import BACKBONE, backbone_options, open_model, write_detector
-from mmdet_aco.apis.shelves_runs import STUDENT, TEACHER, ShelfRuns
+from mmdet_aco.inference import detector as finding
+from mmdet_aco.inference.loading import BACKBONE, backbone_options, write_detector
 from mmdet_aco.io.coco import read_coco
 from mmdet_aco.io.photos import evenly, list_photos, read_photo
 from mmdet_aco.ops.boxes import match, overlaps
 from mmdet_aco.ops.nms import nms_indices
-from mmdet_aco.recognition import finding
+from mmdet_aco.shelves.fit import MINUTES
+from mmdet_aco.shelves.runs import STUDENT, TEACHER, ShelfRuns
+from mmdet_aco.till.reader import open_model
 
 ROOT, RUN = DATA / "shelves", RUNS / "shelves"
 TRUTH = read_coco(ROOT / "val.json")
@@ -65,9 +66,9 @@ def fewer_photos(folder):
 
 def nested(folder):
     finding.NESTED = 1.0
-    finder, false, hits = open_model(default()).finder, np.zeros((2, 2), int), np.zeros(2, int)
+    detector, false, hits = open_model(default()).detector, np.zeros((2, 2), int), np.zeros(2, int)
     for index, rows in enumerate(TRUTH.rows):
-        found, true = finder(read_photo(TRUTH.path(index))), TRUTH.boxes.xyxy[rows]
+        found, true = detector(read_photo(TRUTH.path(index))), TRUTH.boxes.xyxy[rows]
         plain = found[found.scores >= 0.5]
         for kind, boxes in enumerate(
             (plain.boxes, plain.boxes[nms_indices(plain.boxes, plain.scores, 0.7, "smaller")])
@@ -103,8 +104,8 @@ def naming(folder):
     """Synthetic shelves of each snack's third view, named from the other two."""
     from dataclasses import replace
 
-    from mmdet_aco.apis.cutout import write_cutouts
     from mmdet_aco.io.exemplars import read_catalogue
+    from mmdet_aco.synthesis.cutout_folder import write_cutouts
     from mmdet_aco.synthesis.sprites import load_sprite, paste
 
     catalogue, rng = read_catalogue(DATA / "snacks/exemplars.json"), np.random.default_rng(0)

@@ -17,12 +17,12 @@ sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from toy_video import RATE, film, write_video
 
 from mmdet_aco import Till, fit
-from mmdet_aco.apis.models import open_model
-from mmdet_aco.apis.validation import validate_checkout
 from mmdet_aco.io.coco import box_rows, read_coco, write_coco
 from mmdet_aco.io.photos import list_photos, read_photo, write_photo
-from mmdet_aco.recognition.live import SETTLE_SECONDS
 from mmdet_aco.synthesis import toy_shop
+from mmdet_aco.till.live import SETTLE_SECONDS
+from mmdet_aco.till.reader import open_model
+from mmdet_aco.till.validation import validate_checkout
 
 REGION = 160, 0, 1120, 720
 
@@ -90,7 +90,7 @@ def snacks_clip(folder):
     """The first real frames, each held for a second. The baskets are drawn, to be looked at."""
     from common import DATA
 
-    from mmdet_aco.recognition.drawing import draw_receipt
+    from mmdet_aco.till.receipt import draw_receipt
 
     frames = (read_photo(path) for path in list_photos(DATA / "snacks/unlabelled")[:60])
     video = write_video(folder / "a.avi", (frame for frame in frames for _ in range(RATE)), (360, 640))

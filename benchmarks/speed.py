@@ -91,8 +91,8 @@ def average_precision(folder):
     from pycocotools.coco import COCO
     from pycocotools.cocoeval import COCOeval
 
-    from mmdet_aco.apis.evaluate import read_pair
     from mmdet_aco.evaluation.detection import average_precision
+    from mmdet_aco.evaluation.evaluate import read_pair
 
     def ours():
         labelled, predicted = read_pair(found, truth)
@@ -113,10 +113,10 @@ def average_precision(folder):
 
 
 def synthesis(folder):
-    from mmdet_aco.apis.synthesize import write_scenes
+    from mmdet_aco.synthesis.generator import SceneGenerator
     from mmdet_aco.synthesis.poses import prune
     from mmdet_aco.synthesis.scenes import Recipe
-    from mmdet_aco.synthesis.studio import Studio
+    from mmdet_aco.synthesis.synthesize import write_scenes
 
     cv2.setNumThreads(0)
     root, clock = DATA / "rpc-mini", time.process_time
@@ -128,20 +128,21 @@ def synthesis(folder):
         for renderer in ("plain", "photometric"):
             with tempfile.TemporaryDirectory() as name:
                 recipe = Recipe((side, side), (0.4 * side / 1815, 0.7 * side / 1815))
-                studio = Studio(catalogue, recipe, Path(name), list_photos(root / "backgrounds"), photos, [renderer])
+                generator = SceneGenerator(
+                    catalogue, recipe, Path(name), list_photos(root / "backgrounds"), photos, [renderer]
+                )
                 start = clock()
                 if side == 800:
-                    sum(len(studio[k].labels) for k in range(200))
+                    sum(len(generator[k].labels) for k in range(200))
                 else:
-                    write_scenes(studio, catalogue.products, 200, Path(name), workers=1)
+                    write_scenes(generator, catalogue.products, 200, Path(name), workers=1)
                 print(f"scene of {side} px, {renderer}: {(clock() - start) / 200 / unit:.2f} units", flush=True)
 
 
 def gallery(folder):
-    from mmdet_aco.models.encoder import EncoderGraph, as_encoder, pretrained_encoder
-    from mmdet_aco.recognition.gallery import Gallery
-    from mmdet_aco.recognition.reader import real_crops
-    from mmdet_aco.recognition.views import Views
+    from mmdet_aco.gallery.gallery import Gallery, real_crops
+    from mmdet_aco.gallery.views import Views
+    from mmdet_aco.inference.dinov2 import EncoderGraph, as_encoder, pretrained_encoder
 
     rng, encoder = np.random.default_rng(0), as_encoder(EncoderGraph(*pretrained_encoder("facebook/dinov2-small")))
     photo, boxes = rng.integers(255, size=(640, 360, 3), dtype=np.uint8), np.tile([20.0, 20, 220, 200], (4, 1))

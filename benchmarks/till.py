@@ -13,7 +13,7 @@ from fit_accuracy import fitted, score
 from networks import beside_detinferencer
 
 from mmdet_aco import Till, enroll
-from mmdet_aco.apis.export import export
+from mmdet_aco.inference.export import export
 from mmdet_aco.io.coco import read_coco
 from mmdet_aco.io.photos import list_photos
 

@@ -22,14 +22,14 @@ INSTALL_HINT = 'install the stack with: pip install "mmdet_aco[standalone]" (in 
 os.environ.setdefault("NO_ALBUMENTATIONS_UPDATE", "1")
 
 _PUBLIC = {
-    "fit": "apis.fit",
-    "fit_shelves": "apis.fit_shelves",
-    "enroll": "apis.enroll",
-    "checkout": "apis.checkout",
-    "Till": "apis.checkout",
-    "Auditor": "apis.audit",
-    "detect": "apis.detect",
-    "evaluate": "apis.evaluate",
+    "fit": "till.fit.run",
+    "fit_shelves": "shelves.fit",
+    "enroll": "gallery.enroll",
+    "checkout": "till.checkout",
+    "Till": "till.checkout",
+    "Auditor": "shelves.audit",
+    "detect": "till.detect",
+    "evaluate": "evaluation.evaluate",
     "InputError": "io.errors",
 }
 
@@ -47,7 +47,7 @@ def __getattr__(name: str) -> Any:
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 
-wrapt.register_post_import_hook(lambda _: import_module(".ops.kernels", __name__).install(), "mmcv")
+wrapt.register_post_import_hook(lambda _: import_module(".compat.kernels", __name__).install(), "mmcv")
 wrapt.register_post_import_hook(lambda _: import_module("._register", __name__), "mmdet")
 
 if "mmengine" in sys.modules:

@@ -14,9 +14,8 @@ from safetensors.torch import save_file
 from toy_shelves import write_sku110k
 
 from mmdet_aco import Till
-from mmdet_aco.apis.models import open_model
-from mmdet_aco.recognition.reader import UNTRAINED
 from mmdet_aco.synthesis.toy_shop import ToyShop
+from mmdet_aco.till.reader import UNTRAINED, open_model
 
 QUICKER = {
     "fit": "--minutes 0.1 --coarse --encoder dino --backbone resnet",

@@ -8,14 +8,14 @@ from .errors import complain
 
 
 def _finished(result: Any) -> None:
-    from ..recognition.receipt import printable
+    from ..io.errors import printable
 
     print(*map(printable, result.lines()), sep="\n")
     print(f"Model: {result.model}\nReport: {result.model.with_name('report.html')}")
 
 
 def demo(**arguments: Any) -> None:
-    from ..apis.demo import demo
+    from ..till.demo import demo
 
     result, receipts = demo(**arguments)
     print(*receipts, "", sep="\n\n", end="")
@@ -26,25 +26,25 @@ def demo(**arguments: Any) -> None:
 
 
 def fit(**arguments: Any) -> None:
-    from ..apis.fit import fit
+    from ..till.fit.run import fit
 
     _finished(fit(**arguments))
 
 
 def fit_shelves(**arguments: Any) -> None:
-    from ..apis.fit_shelves import fit_shelves
+    from ..shelves.fit import fit_shelves
 
     _finished(fit_shelves(**arguments))
 
 
 def enroll(**arguments: Any) -> None:
-    from ..apis.enroll import enroll
+    from ..gallery.enroll import enroll
 
     print(f"{arguments['out']}: {len(enroll(**arguments))} products")
 
 
 def cutout(**arguments: Any) -> None:
-    from ..apis.cutout import DOUBTFUL, cutout
+    from ..synthesis.cutout_folder import DOUBTFUL, cutout
 
     confidence, out = cutout(**arguments).confidence, arguments["out"]
     print(f"{out}/cutouts.json: {len(confidence)} cut-outs")
@@ -52,37 +52,37 @@ def cutout(**arguments: Any) -> None:
 
 
 def synthesize(**arguments: Any) -> None:
-    from ..apis.synthesize import synthesize
+    from ..synthesis.synthesize import synthesize
 
     print(synthesize(**arguments))
 
 
 def render(**arguments: Any) -> None:
-    from ..apis.synthesize import render
+    from ..synthesis.synthesize import render
 
     print(render(**arguments))
 
 
 def frames(**arguments: Any) -> None:
-    from ..apis.frames import frames
+    from ..inference.frames import frames
 
     print(f"{arguments['out']}: {frames(**arguments)} frames")
 
 
 def detect(**arguments: Any) -> int:
-    from ..apis.detect import detect
+    from ..till.detect import detect
 
     return complain(detect(**arguments))
 
 
 def export(**arguments: Any) -> None:
-    from ..apis.export import export
+    from ..inference.export import export
 
     print(export(**arguments))
 
 
 def doctor() -> int:
-    from ..apis.doctor import diagnose
+    from ..compat.doctor import diagnose
 
     findings = diagnose()
     for finding in findings:
@@ -111,8 +111,8 @@ def evaluate(
     max_dets: int | None = None,
     as_json: bool = False,
 ) -> None:
-    from ..apis.evaluate import read_pair, score
     from ..evaluation.detection import MAX_DETS
+    from ..evaluation.evaluate import read_pair, score
     from ..evaluation.scoring import table
 
     labelled, predicted = read_pair(results, truth)

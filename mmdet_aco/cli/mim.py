@@ -26,7 +26,7 @@ def _config(parser: argparse.ArgumentParser, args: argparse.Namespace) -> Any:
     import torch
     from mmengine.config import DictAction
 
-    from ..apis.training import load_config
+    from ..engine.training import load_config
 
     os.environ.setdefault("LOCAL_RANK", args.local_rank)
     args.options = None
@@ -53,7 +53,7 @@ def train_main() -> int:
 
     def job() -> None:
         config = _config(parser, args)
-        from ..apis.training import train
+        from ..engine.training import train
 
         train(config, args.resume)
 
@@ -67,7 +67,7 @@ def test_main() -> int:
 
     def job() -> None:
         config = _config(parser, args)
-        from ..apis.training import test
+        from ..engine.training import test
 
         test(config, args.checkpoint)
 

@@ -8,13 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from ..apis.detect import drawing_path
-from ..io.errors import InputError, or_raise
+from ..io.drawing import drawing_path
+from ..io.errors import InputError, or_raise, printable
 from ..io.files import refuse_overwrite
 from ..io.photos import named_photos, read_photo, write_photo
 from ..io.video import is_live, is_video
-from ..recognition.drawing import draw_receipt
-from ..recognition.receipt import printable
+from ..till.receipt import draw_receipt
 from .errors import complain
 
 
@@ -39,7 +38,7 @@ def _each(photos: list[tuple[Path, str]], handle: Callable[[Path, str], None]) -
 def checkout(
     sources: list[str], as_json: bool = False, draw: str | None = None, updates: bool = False, **arguments: Any
 ) -> int:
-    from ..apis.checkout import Till
+    from ..till.checkout import Till
 
     moving = [source for source in sources if is_live(source) or is_video(source)]
     photos = _listed([source for source in sources if source not in moving], draw)
@@ -69,7 +68,7 @@ def checkout(
 def audit(
     sources: list[str], as_json: bool = False, csv: str | None = None, draw: str | None = None, **arguments: Any
 ) -> int:
-    from ..apis.audit import Auditor, write_csv
+    from ..shelves.audit import Auditor, write_csv
 
     photos = _listed(sources, draw)
     if csv:

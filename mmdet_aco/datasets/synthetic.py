@@ -15,10 +15,10 @@ from torch.utils.data import Dataset
 
 from ..io.exemplars import read_catalogue
 from ..synthesis.cutout import SEGMENTER, cut_out
+from ..synthesis.generator import GAN_ITERS, SceneGenerator
 from ..synthesis.poses import MIN_AREA_RATIO, prune
 from ..synthesis.scenes import Recipe
 from ..synthesis.sprites import scales_for
-from ..synthesis.studio import GAN_ITERS, Studio
 from .labelled import in_root
 from .unlabelled import unlabelled_photos
 
@@ -82,7 +82,9 @@ class SyntheticCheckoutDataset(Dataset):
             catalogue = prune(cut_out(catalogue, cache, segmenter).catalogue, min_pose)
             scales = scales_for(catalogue, item_sizes) if item_sizes else 1.0
             names = [renderers] if isinstance(renderers, str) else renderers
-            self.studio = Studio(catalogue, Recipe(**fields), cache, surfaces, photos, names, seed, gan_iters, scales)
+            self.generator = SceneGenerator(
+                catalogue, Recipe(**fields), cache, surfaces, photos, names, seed, gan_iters, scales
+            )
         self.metainfo = {
             "classes": ("item",) if agnostic else tuple(catalogue.names),
             "groups": ("item",) if agnostic else tuple(p.group or p.name for p in catalogue.products),
@@ -98,7 +100,7 @@ class SyntheticCheckoutDataset(Dataset):
     def __getitem__(self, k: int) -> Any:
         if not 0 <= k < self.count:
             raise IndexError(k)
-        scene = self.studio[k]
+        scene = self.generator[k]
         shape = scene.image.shape[:2]
         sample = {
             "img": scene.image,

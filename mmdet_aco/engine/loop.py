@@ -16,10 +16,10 @@ from safetensors.torch import load_file, save
 from torch.utils.data import ConcatDataset, DataLoader, Subset
 
 from ..datasets.unlabelled import MixSampler, PseudoLabelDataset, unlabelled_photos
-from ..io.annotations import Product
 from ..io.errors import InputError
-from ..io.files import whole, write_json
+from ..io.files import atomic, write_json
 from ..io.pseudo_labels import PseudoLabel, PseudoLabelFile
+from ..structures import Product
 from .checkpoint import require_finite
 from .consistency import ConsistencyCheckHook, unwrapped
 from .labelling import Labeller
@@ -227,7 +227,7 @@ class IterativePseudoLabelLoop(IterBasedTrainLoop):
         state = {key: tensor.cpu().contiguous() for key, tensor in self.model.state_dict().items()}
         require_finite(state)
         if self.runner.rank == 0:
-            with whole(self.folder / f"{name}.safetensors") as scratch:
+            with atomic(self.folder / f"{name}.safetensors") as scratch:
                 scratch.write_bytes(save(state))
 
     def _load_weights(self, name: str) -> None:

@@ -10,7 +10,7 @@ from mmengine.runner import Runner
 from ..datasets.labelled import in_root
 from ..io.errors import InputError, listing
 from ..io.exemplars import read_catalogue
-from ..synthesis.studio import GAN_ITERS
+from ..synthesis.generator import GAN_ITERS
 from .consistency import unwrapped
 
 

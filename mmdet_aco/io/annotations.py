@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from ..structures import Product
 from .errors import InputError, listing
 from .photos import photo_size
 
@@ -25,15 +26,6 @@ class Photo:
     @property
     def size(self) -> tuple[int, int]:
         return self.width, self.height
-
-
-@dataclass(frozen=True, slots=True)
-class Product:
-    id: int | str
-    name: str
-    group: str | None = None
-    sku: str | None = None
-    size_mm: float | None = None
 
 
 @dataclass(frozen=True)

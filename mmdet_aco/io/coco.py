@@ -16,9 +16,10 @@ import numpy as np
 from natsort import natsorted
 
 from ..ops.boxes import to_xywh
-from .annotations import MAX_PRODUCTS, Annotations, Boxes, Photo, Product, clipped
+from ..structures import Product
+from .annotations import MAX_PRODUCTS, Annotations, Boxes, Photo, clipped
 from .errors import InputError, listing
-from .files import FORMAT_VERSION, PathLike, check_version, read_json, whole
+from .files import FORMAT_VERSION, PathLike, atomic, check_version, read_json
 
 
 def clean_name(name: object) -> str:
@@ -191,7 +192,7 @@ def write_coco(
 
     categories = [present(id=p.id, name=p.name, supercategory=p.group, sku=p.sku, size_mm=p.size_mm) for p in products]
     with (
-        whole(path) as scratch,
+        atomic(path) as scratch,
         scratch.open("w") as file,
         tempfile.TemporaryFile("w+", dir=scratch.parent) as tail,
     ):

@@ -25,3 +25,8 @@ def or_raise(result: Result | InputError) -> Result:
     if isinstance(result, InputError):
         raise result
     return result
+
+
+def printable(text: str) -> str:
+    """A name without the control characters that a terminal would act on."""
+    return "".join(char if char.isprintable() or char == "\u200c" else " " for char in text)

@@ -6,8 +6,9 @@ from pathlib import Path
 import numpy as np
 from natsort import natsorted
 
+from ..structures import Product
 from . import masks as mask_io
-from .annotations import Photo, Product
+from .annotations import Photo
 from .coco import clean_name, read_coco
 from .errors import InputError, listing
 from .files import PathLike, fingerprint, read_json

@@ -39,7 +39,7 @@ def read_json(path: PathLike) -> Any:
 
 
 @contextmanager
-def whole(path: PathLike) -> Iterator[Path]:
+def atomic(path: PathLike) -> Iterator[Path]:
     """Yield a scratch path, for a file or a folder, that becomes ``path`` only if the block succeeds."""
     final = Path(path)
     final.parent.mkdir(parents=True, exist_ok=True)
@@ -59,7 +59,7 @@ def whole(path: PathLike) -> Iterator[Path]:
 
 
 def write_json(path: PathLike, value: Any, indent: int | None = None) -> None:
-    with whole(path) as scratch:
+    with atomic(path) as scratch:
         scratch.write_text(json.dumps(value, indent=indent), encoding="utf-8")
 
 

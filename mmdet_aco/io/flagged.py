@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from .annotations import Photo, Product
+from ..structures import Product
+from .annotations import Photo
 from .coco import box_rows, read_coco, write_coco
 from .files import PathLike, refuse_overwrite
 from .photos import size_of, write_photo

@@ -10,7 +10,7 @@ import numpy as np
 from safetensors import SafetensorError
 from safetensors.numpy import load, save
 
-from .annotations import Product
+from ..structures import Product
 from .errors import InputError
 from .files import FORMAT_VERSION, PathLike, check_version, read_bytes, read_json, write_json
 

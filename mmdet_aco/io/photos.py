@@ -14,7 +14,7 @@ from PIL import ExifTags, Image, ImageOps
 from pillow_heif import register_heif_opener
 
 from .errors import InputError
-from .files import PathLike, read_bytes, whole
+from .files import PathLike, atomic, read_bytes
 
 register_heif_opener()
 
@@ -149,5 +149,5 @@ def encode_photo(pixels: np.ndarray, suffix: str = ".jpg", quality: int = 92) ->
 
 
 def write_photo(path: PathLike, pixels: np.ndarray) -> None:
-    with whole(path) as scratch:
+    with atomic(path) as scratch:
         scratch.write_bytes(encode_photo(pixels, Path(path).suffix))

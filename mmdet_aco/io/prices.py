@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from decimal import Decimal
 
-from .annotations import Product
+from ..structures import Product
 from .errors import InputError, listing
 from .files import PathLike
 from .tables import cell_key, read_table

@@ -7,9 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
-from .annotations import Photo, Product
+from ..structures import Product
+from .annotations import Photo
 from .coco import box_rows, write_coco
-from .files import whole
+from .files import atomic
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,7 @@ class PseudoLabelFile:
 
     @classmethod
     def write(cls, path: Path, labels: Iterable[PseudoLabel]) -> "PseudoLabelFile":
-        with whole(path) as scratch, scratch.open("w") as file:
+        with atomic(path) as scratch, scratch.open("w") as file:
             file.writelines(label.to_line() for label in labels)
         return cls(path)
 

@@ -3,7 +3,8 @@
 import math
 from pathlib import Path
 
-from .annotations import Annotations, Boxes, Photo, Product, clipped
+from ..structures import Product
+from .annotations import Annotations, Boxes, Photo, clipped
 from .coco import photo_folder, read_coco
 from .errors import InputError
 from .files import PathLike

@@ -16,7 +16,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 from tqdm import trange
 
-from ..io.files import whole
+from ..io.files import atomic
 from ..io.photos import resize, size_of, with_long_side
 from ..ops.precision import default_device
 from .scenes import Scene
@@ -109,7 +109,7 @@ def train_generator(
         step(optimisers[0], fooling, iteration / iters)
         judging = [(misjudged(s, true[s], 1) + misjudged(s, fake[s].detach(), 0)) / 2 for s in (0, 1)]
         step(optimisers[1], judging, iteration / iters)
-    with whole(out) as scratch:
+    with atomic(out) as scratch:
         scratch.write_bytes(save(generators[1].cpu().state_dict()))
 
 

@@ -16,7 +16,7 @@ _GREY = np.full((3, 3), 1 / 3)
 
 
 @dataclass(frozen=True)
-class Look:
+class CameraResponse:
     """What the checkout camera does to a catalogue photo: per-channel gain and offset, and so on."""
 
     gain: np.ndarray
@@ -26,7 +26,7 @@ class Look:
     noise: float
 
 
-NEUTRAL = Look(np.ones(3), np.zeros(3), 1.0, 0.3, 1.0)
+NEUTRAL = CameraResponse(np.ones(3), np.zeros(3), 1.0, 0.3, 1.0)
 
 
 def _blurred(image: np.ndarray, sigma: float) -> np.ndarray:
@@ -45,7 +45,9 @@ def _sharpness(images: Sequence[np.ndarray], masks: Sequence[np.ndarray], sigma:
     return float(fine / (coarse + 1e-6))
 
 
-def measure_look(scenes: Sequence[Scene], photos: Sequence[np.ndarray], surface: np.ndarray | None) -> Look:
+def measure_response(
+    scenes: Sequence[Scene], photos: Sequence[np.ndarray], surface: np.ndarray | None
+) -> CameraResponse:
     """Compare the products in plain scenes with those in real photos of the same size, if there are any."""
     if surface is None:
         return NEUTRAL
@@ -65,23 +67,23 @@ def measure_look(scenes: Sequence[Scene], photos: Sequence[np.ndarray], surface:
     saturation = (np.ptp(after, axis=1).mean() + 1) / (np.ptp(before * gain + offset, axis=1).mean() + 1)
     target = _sharpness(*real)
     blur = min(_BLURS, key=lambda sigma: abs(_sharpness(*made, sigma) - target))
-    return Look(gain, offset, float(np.clip(saturation, 0.7, 1.3)), blur, noise)
+    return CameraResponse(gain, offset, float(np.clip(saturation, 0.7, 1.3)), blur, noise)
 
 
 class PhotometricRenderer:
-    """Varies each scene around a ``Look``. It moves no pixel, so labels stay true."""
+    """Varies each scene around a ``CameraResponse``. It moves no pixel, so labels stay true."""
 
-    def __init__(self, look: Look, size: tuple[int, int]) -> None:
-        self.look = look
+    def __init__(self, response: CameraResponse, size: tuple[int, int]) -> None:
+        self.response = response
         grain = np.random.default_rng(0).standard_normal((size[1] + 32, size[0] + 32, 3), np.float32)
         self._grain = (grain * 16 + 128).clip(0, 255).astype(np.uint8)
 
     def _colour_matrix(self, rng: np.random.Generator) -> np.ndarray:
-        look, strength = self.look, rng.uniform(0.4, 1.3)
-        saturation = look.saturation**strength * np.exp(rng.normal(0, 0.1))
+        response, strength = self.response, rng.uniform(0.4, 1.3)
+        saturation = response.saturation**strength * np.exp(rng.normal(0, 0.1))
         mixing = saturation * np.eye(3) + (1 - saturation) * _GREY
-        gain = look.gain**strength * np.exp(rng.normal(0, 0.08) + rng.normal(0, 0.03, 3))
-        return np.c_[mixing * gain, mixing @ (look.offset * strength) + rng.normal(0, 5)].astype(np.float32)
+        gain = response.gain**strength * np.exp(rng.normal(0, 0.08) + rng.normal(0, 0.03, 3))
+        return np.c_[mixing * gain, mixing @ (response.offset * strength) + rng.normal(0, 5)].astype(np.float32)
 
     @staticmethod
     def _light(scene: Scene, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
@@ -108,7 +110,7 @@ class PhotometricRenderer:
         surface, items = (resize(cv2.convertScaleAbs(gain, alpha=128), size) for gain in self._light(scene, rng))
         cv2.copyTo(items, scene.owner, surface)
         cv2.multiply(image, cv2.cvtColor(surface, cv2.COLOR_GRAY2BGR), image, scale=1 / 128)
-        image = _blurred(image, (self.look.blur + 0.15) * rng.uniform(0.5, 1.4))
+        image = _blurred(image, (self.response.blur + 0.15) * rng.uniform(0.5, 1.4))
         x, y = rng.integers(32, size=2)
-        amount = (self.look.noise + 0.5) * rng.uniform(0.5, 1.5) / 16
+        amount = (self.response.noise + 0.5) * rng.uniform(0.5, 1.5) / 16
         return cv2.addWeighted(image, 1, self._grain[y : y + height, x : x + width], amount, -128 * amount, image)

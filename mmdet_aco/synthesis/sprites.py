@@ -10,7 +10,7 @@ from tqdm import tqdm
 
 from ..io import masks as mask_io
 from ..io.exemplars import Catalogue, Exemplar
-from ..io.files import whole
+from ..io.files import atomic
 from ..io.photos import encode_photo, read_photo, resize, scaled
 from .poses import mask_areas
 
@@ -64,7 +64,7 @@ class SpriteBank:
             return encode_photo(sprite[..., :3], quality=97), encode_photo(sprite[..., 3], ".png")
 
         offsets, count = [0], len(scales)
-        with whole(self.folder) as scratch, ThreadPoolExecutor(min(8, cv2.getNumberOfCPUs())) as pool:
+        with atomic(self.folder) as scratch, ThreadPoolExecutor(min(8, cv2.getNumberOfCPUs())) as pool:
             scratch.mkdir()
             with (scratch / "pixels.bin").open("wb") as file:
                 for start in tqdm(range(0, count, _CHUNK), "Packing cut-outs", unit="batch", delay=5):

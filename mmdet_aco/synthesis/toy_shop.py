@@ -13,10 +13,11 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from ..io.annotations import Photo, Product
+from ..io.annotations import Photo
 from ..io.coco import box_rows, write_coco
 from ..io.photos import size_of, write_photo
 from ..ops.boxes import overlaps
+from ..structures import Product
 from .sprites import paste, turned
 
 SIZE = (384, 288)

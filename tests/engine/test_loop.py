@@ -11,7 +11,7 @@ from mmengine.hooks import Hook
 from natsort import natsorted
 from safetensors.torch import load_file
 
-from mmdet_aco.apis.training import load_config, train
+from mmdet_aco.engine.training import load_config, train
 from mmdet_aco.io.coco import read_coco
 from mmdet_aco.io.errors import InputError
 
@@ -111,7 +111,7 @@ def test_sigkill_at_random_moments_redoes_no_finished_round(toy_rpc, tmp_path, m
     config = tiny_config("gfl", toy_rpc, tmp_path, {"default_hooks.checkpoint.interval": 1})
     # Each attempt is forked from a process that has done the imports and nothing else.
     processes = multiprocessing.get_context("forkserver")
-    processes.set_forkserver_preload(["mmdet_aco.apis.training", "albumentations", "torch._dynamo"])
+    processes.set_forkserver_preload(["mmdet_aco.engine.training", "albumentations", "torch._dynamo"])
 
     def finished_labels():
         saved = natsorted(tmp_path.glob("iter_*.pth"))

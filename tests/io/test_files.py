@@ -1,13 +1,13 @@
 import pytest
 
 from mmdet_aco.io.errors import InputError
-from mmdet_aco.io.files import job_folder, whole
+from mmdet_aco.io.files import atomic, job_folder
 from mmdet_aco.io.video import public_name
 
 
 def test_a_failed_write_leaves_the_old_file_and_no_litter(tmp_path):
     (tmp_path / "a").write_text("old")
-    with pytest.raises(KeyboardInterrupt), whole(tmp_path / "a") as scratch:
+    with pytest.raises(KeyboardInterrupt), atomic(tmp_path / "a") as scratch:
         scratch.write_text("new")
         raise KeyboardInterrupt
     assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]

@@ -5,11 +5,11 @@ from helpers import DATA, needs_data
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from mmdet_aco.io.annotations import Product
 from mmdet_aco.io.errors import InputError
 from mmdet_aco.io.exemplars import read_catalogue
 from mmdet_aco.io.prices import read_prices
 from mmdet_aco.io.sizes import with_sizes
+from mmdet_aco.structures import Product
 
 PRODUCTS = [Product(1, "Cola", sku="038900004095"), Product(2, "绿茶", sku="6901845043112")]
 

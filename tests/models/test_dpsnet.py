@@ -12,11 +12,11 @@ from mmengine.registry import init_default_scope
 from mmengine.structures import InstanceData
 
 from mmdet_aco import config_path
+from mmdet_aco.inference.torch_backend import as_network
 from mmdet_aco.io.errors import InputError
 from mmdet_aco.models import assigner
 from mmdet_aco.models.counting_head import DualPyramidCountingHead
 from mmdet_aco.models.detector_config import resolve_detector
-from mmdet_aco.models.networks import as_network
 from mmdet_aco.ops.boxes import overlaps
 
 TINY = {

@@ -11,9 +11,9 @@ import torch
 from safetensors.numpy import load_file, save_file
 
 from mmdet_aco import Till, fit
-from mmdet_aco.apis.cutout import cutout
 from mmdet_aco.io.files import FORMAT_VERSION, write_json
 from mmdet_aco.io.photos import resize, write_photo
+from mmdet_aco.synthesis.cutout_folder import cutout
 from mmdet_aco.synthesis.toy_shop import ToyShop
 
 TINY = {
@@ -40,7 +40,7 @@ def freeze_times():
 
 
 def found(model):
-    return Till(model).reader.finder.network([resize(ToyShop(0).counter, (64, 48))])[0].count
+    return Till(model).reader.detector.network([resize(ToyShop(0).counter, (64, 48))])[0].count
 
 
 def record():

@@ -16,24 +16,24 @@ from mmdet_aco.io.photos import list_photos, read_photo
 from mmdet_aco.synthesis.backgrounds import recover_surface
 from mmdet_aco.synthesis.backs import guessed_back
 from mmdet_aco.synthesis.cyclegan import CycleGanRenderer, Generator
+from mmdet_aco.synthesis.generator import SceneGenerator
 from mmdet_aco.synthesis.poses import mask_areas
 from mmdet_aco.synthesis.scenes import LEVELS, Recipe
-from mmdet_aco.synthesis.studio import Studio
-from mmdet_aco.synthesis.survey import survey
 from mmdet_aco.synthesis.toy_shop import ToyShop
+from mmdet_aco.till.fit.survey import survey
 
 
 @pytest.fixture(scope="module")
 def studio(shop, cutouts, tmp_path_factory):
     recipe = Recipe((320, 256), (0.3, 0.3), huddle=0.5, overhang=0.2)
-    return Studio(
+    return SceneGenerator(
         read_catalogue(cutouts), recipe, tmp_path_factory.mktemp("cache"), [], list_photos(shop / "unlabelled")
     )
 
 
 @given(st.integers(0, 10**6))
-def test_boxes_are_tight_and_no_item_is_more_than_half_hidden(studio, cutouts, k):
-    scene, catalogue = studio.plain(k), read_catalogue(cutouts)
+def test_boxes_are_tight_and_no_item_is_more_than_half_hidden(generator, cutouts, k):
+    scene, catalogue = generator.plain(k), read_catalogue(cutouts)
     fewest, most = LEVELS[scene.level][1]
     assert fewest <= len(scene.labels) <= most
     for item, (box, label, hidden) in enumerate(zip(scene.boxes, scene.labels, scene.hidden, strict=True), 1):
@@ -47,16 +47,16 @@ def test_boxes_are_tight_and_no_item_is_more_than_half_hidden(studio, cutouts, k
 @pytest.mark.parametrize(("one_scale", "alike"), [(True, True), (False, False)])
 def test_one_scale_keeps_relative_sizes(shop, cutouts, tmp_path, one_scale, alike):
     catalogue, recipe = read_catalogue(cutouts), Recipe((900, 900), (0.4, 0.7), one_scale, (8, 8), max_hidden=0)
-    scene = Studio(catalogue, recipe, tmp_path, list_photos(shop / "backgrounds"))[0]
+    scene = SceneGenerator(catalogue, recipe, tmp_path, list_photos(shop / "backgrounds"))[0]
     ratios = np.bincount(scene.owner.ravel())[1:] / mask_areas(catalogue)[2 * scene.labels]
     assert (ratios.max() / ratios.min() < 1.1) == alike
 
 
 def test_a_window_holds_its_items_at_sizes_that_can_change(shop, cutouts, tmp_path):
     catalogue, recipe = read_catalogue(cutouts), Recipe((400, 300), (0.3, 0.3), items=(1, 1), window=(128, 96))
-    studio = Studio(catalogue, recipe, tmp_path, list_photos(shop / "backgrounds"))
-    studio.rescale([20] * len(catalogue.exemplars), (1.5, 1.5))
-    for scene in map(studio.__getitem__, range(8)):
+    generator = SceneGenerator(catalogue, recipe, tmp_path, list_photos(shop / "backgrounds"))
+    generator.rescale([20] * len(catalogue.exemplars), (1.5, 1.5))
+    for scene in map(generator.__getitem__, range(8)):
         assert scene.image.shape == (96, 128, 3)
         assert (scene.owner > 0).sum() == pytest.approx(30**2, rel=0.1)
 
@@ -105,18 +105,18 @@ def assert_labels_stay_true(scene, rendered):
 
 
 @pytest.mark.parametrize("k", range(4))
-def test_the_photometric_renderer_changes_the_look_and_not_the_labels(studio, k):
-    plain, rendered = studio.plain(k), studio[k]
+def test_the_photometric_renderer_changes_the_look_and_not_the_labels(generator, k):
+    plain, rendered = generator.plain(k), generator[k]
     assert (plain.boxes == rendered.boxes).all()
     assert np.abs(plain.image.astype(int) - rendered.image).mean() > 3
     assert_labels_stay_true(plain, rendered.image)
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_no_cyclegan_weights_can_repaint_a_scene(studio, tmp_path, seed):
+def test_no_cyclegan_weights_can_repaint_a_scene(generator, tmp_path, seed):
     torch.manual_seed(seed)
     save_file({key: 0.3 * torch.randn_like(value) for key, value in Generator().state_dict().items()}, tmp_path / "g")
-    scene = studio.plain(seed)
+    scene = generator.plain(seed)
     rendered = CycleGanRenderer(tmp_path / "g").translate(scene.image).astype(float)
     # Each pixel is its own former self, within the bounds on light, tint and haze.
     assert (rendered <= scene.image * np.exp(0.75) + 21).all()

@@ -1,0 +1,1 @@
+"""Every patch to mmcv, mmdet and mmengine, and the check of an environment."""

@@ -1,0 +1,1 @@
+"""Naming items by comparison with the catalogue."""

@@ -1,0 +1,1 @@
+"""Model folders at work: the detector, its torch and ONNX back ends, and export."""

@@ -1,0 +1,1 @@
+"""Learning to find products on shelves, and auditing them."""

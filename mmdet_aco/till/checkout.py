@@ -1,0 +1,141 @@
+"""`checkout`: receipts from photos, video files, cameras and streams."""
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from ..inference.batches import detect_photos
+from ..io.camera import newest_frames
+from ..io.errors import InputError, or_raise
+from ..io.files import PathLike
+from ..io.flagged import FlaggedBaskets
+from ..io.model_folder import ModelFolder
+from ..io.photos import named_photos, size_of
+from ..io.prices import read_prices
+from ..io.video import is_live, public_name, read_video
+from .live import Event, LiveCounter
+from .reader import Basket, open_model
+from .receipt import Receipt
+
+LOST = "the camera was lost during this basket"
+_FRAMES_PER_SECOND = 15
+
+
+@dataclass(frozen=True)
+class Update:
+    """A live basket's receipt so far. The last update of each basket is ``closed``."""
+
+    receipt: Receipt
+    frame: np.ndarray
+    number: int
+    time: float
+    closed: bool
+
+
+class Till:
+    """A model and a price list, loaded once.
+
+    Args:
+        price_column, decimal, encoding: Settle what the price list leaves open, as in ``read_prices``.
+        region: ``x1, y1, x2, y2``: the part of each picture that matches the photos the model learnt from.
+        save_flagged: A folder in which to keep the baskets that need review, to be corrected.
+    """
+
+    def __init__(
+        self,
+        model: PathLike,
+        prices: PathLike | None = None,
+        price_column: str | None = None,
+        decimal: str | None = None,
+        encoding: str = "utf-8",
+        region: Sequence[int] | None = None,
+        save_flagged: PathLike | None = None,
+    ) -> None:
+        products = ModelFolder(model).card.products
+        self.prices = read_prices(prices, products, price_column, decimal, encoding) if prices else None
+        self.region = region
+        self.flagged = FlaggedBaskets(save_flagged, products) if save_flagged else None
+        self.reader = open_model(model, "checkout")
+
+    def _counter(self, picture: np.ndarray, name: str) -> np.ndarray:
+        if self.region is None:
+            return picture
+        (left, top, right, bottom), (width, height) = self.region, size_of(picture)
+        if not (0 <= left <= right - 32 <= width - 32 and 0 <= top <= bottom - 32 <= height - 32):
+            raise InputError(f"{name}: the region {list(self.region)} is outside its {width}x{height} frame, or tiny")
+        return picture[top:bottom, left:right]
+
+    def _receipt(
+        self, name: str, basket: Basket, counter: np.ndarray, final: bool = True, factors: np.ndarray | int = 1
+    ) -> Receipt:
+        if final and self.flagged and basket.reasons:
+            self.flagged.add(counter, [item.box for item in basket.items], [item.product.name for item in basket.items])
+        corner = np.tile(self.region[:2], 2) if self.region else 0
+        items = [replace(item, box=item.box * factors + corner) for item in basket.items]
+        return Receipt(name, Basket(items, basket.reasons), self.prices)
+
+    def each(self, photos: Sequence[tuple[PathLike, str]]) -> Iterator[Receipt | InputError]:
+        """For pairs of a file and its name, each receipt or the reason for none. Faster than one call a photo."""
+        part = self._counter if self.region or self.flagged else None  # These need the photo's own pixels.
+        found = detect_photos(self.reader.detector, [path for path, _ in photos], part)
+        for (_, name), seen in zip(photos, found, strict=True):
+            if isinstance(seen, InputError):
+                yield seen
+            else:
+                basket = self.reader.read(seen.photo, found=seen.found)
+                yield self._receipt(name, basket, seen.photo, factors=seen.factors())
+
+    def __call__(self, photo: PathLike | np.ndarray, name: str | None = None) -> Receipt:
+        """The receipt for a file, or for an ``(H, W, 3)`` uint8 array in OpenCV's BGR order."""
+        if not isinstance(photo, np.ndarray):
+            (receipt,) = self.each([(photo, name or Path(photo).name)])
+            return or_raise(receipt)
+        if photo.ndim != 3 or photo.shape[2] != 3 or photo.dtype != np.uint8 or not photo.size:
+            raise InputError(f"a photo must be (H, W, 3) uint8 in BGR order, not {photo.shape} {photo.dtype}")
+        counter = self._counter(photo, name or "the photo")
+        return self._receipt(name or "", self.reader.read(counter), counter)
+
+    def follow(self, frames: Iterable[tuple[float, np.ndarray | None]], name: str = "") -> Iterator[Update]:
+        """Updates from pairs of a time in seconds and a frame. A frame of None says that the camera is lost."""
+        live, size, interrupted = LiveCounter(self.reader), (0, 0), False
+
+        def updates(events: Iterable[Event]) -> Iterator[Update]:
+            nonlocal interrupted
+            for event in events:
+                basket = Basket(event.basket.items, event.basket.reasons + [LOST] * interrupted)
+                receipt = self._receipt(f"{name}#{event.number}", basket, event.frame, event.closed)
+                # Only the counter is passed on: the rest of the frame may show customers.
+                frame, interrupted = np.zeros((size[1], size[0], 3), np.uint8), interrupted and not event.closed
+                self._counter(frame, name)[:] = event.frame
+                yield Update(receipt, frame, event.number, event.time, event.closed)
+
+        try:
+            for time, frame in frames:
+                if frame is None:
+                    interrupted = live.has_basket
+                    continue
+                if size_of(frame) != size:
+                    yield from updates(live.close(LOST))
+                    size = size_of(frame)
+                yield from updates(live.see(time, self._counter(frame, name)))
+        except KeyboardInterrupt:
+            yield from updates(live.close())
+            raise
+        yield from updates(live.close())
+
+    def watch(self, source: PathLike | int) -> Iterator[Update]:
+        """Updates from a video file, a camera's index or a stream's URL."""
+        if is_live(text := str(source)):
+            return self.follow(newest_frames(text), public_name(text))
+        return self.follow(read_video(text, _FRAMES_PER_SECOND), Path(text).name)
+
+
+def checkout(
+    model: PathLike, sources: PathLike | Iterable[PathLike], prices: PathLike | None = None
+) -> Iterator[Receipt]:
+    """A receipt for each photo in some files and folders."""
+    photos = named_photos([sources] if isinstance(sources, str | os.PathLike) else sources)
+    return map(or_raise, Till(model, prices).each(photos))

@@ -1,0 +1,1 @@
+"""`fit`: learning a till."""

@@ -1,0 +1,82 @@
+"""A basket with its prices, as JSON, as text or drawn on its photo."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+
+from ..io.drawing import AMBER, GREEN, draw_boxes
+from ..io.errors import printable
+from .reader import Basket
+
+
+def _text(amount: Decimal | None) -> str | None:
+    return None if amount is None else f"{amount:f}"
+
+
+@dataclass(frozen=True)
+class Receipt:
+    """``prices`` is None without a price list."""
+
+    image: str
+    basket: Basket
+    prices: Mapping[str, Decimal] | None = None
+
+    @property
+    def counts(self) -> dict[str, int]:
+        return dict(Counter(item.product.name for item in self.basket.items))
+
+    @property
+    def unpriced(self) -> list[str]:
+        return [] if self.prices is None else [name for name in self.counts if name not in self.prices]
+
+    @property
+    def total(self) -> Decimal | None:
+        if self.prices is None or self.unpriced:
+            return None
+        return sum((self.prices[name] * count for name, count in self.counts.items()), Decimal(0))
+
+    @property
+    def reasons(self) -> list[str]:
+        return [*self.basket.reasons, *(f"{name} has no price" for name in self.unpriced)]
+
+    @property
+    def needs_review(self) -> bool:
+        return bool(self.reasons)
+
+    def to_json(self) -> dict[str, Any]:
+        items = [
+            {
+                "name": item.product.name,
+                "box": [round(float(side)) for side in item.box],
+                "score": round(item.score, 3),
+                "sku": item.product.sku,
+                "unit_price": _text((self.prices or {}).get(item.product.name)),
+                "alternatives": item.alternatives,
+            }
+            for item in self.basket.items
+        ]
+        summary = {"total": _text(self.total), "needs_review": self.needs_review, "reasons": self.reasons}
+        return {"image": self.image, "items": items, "counts": self.counts, **summary}
+
+    def __str__(self) -> str:
+        # Amounts come first, so that columns line up whatever the script of the names.
+        def amount(value: Decimal | None) -> str:
+            return "" if self.prices is None else f"{_text(value) or '?':>12}  "
+
+        lines = [self.image]
+        for name, count in sorted(self.counts.items()):
+            price = (self.prices or {}).get(name)
+            lines.append(f"  {amount(price and price * count)}{count} x {name}")
+        lines.append(f"  {amount(self.total)}TOTAL, {len(self.basket.items)} item{'s' * (len(self.basket.items) != 1)}")
+        return "\n".join(map(printable, [*lines, *(f"  CHECK: {reason}" for reason in self.reasons)]))
+
+
+def draw_receipt(photo: np.ndarray, receipt: Receipt) -> np.ndarray:
+    items = receipt.basket.items
+    colours = [AMBER if item.doubt else GREEN for item in items]
+    footer = [" ".join(line.split()) for line in str(receipt).splitlines()[1:]]
+    return draw_boxes(photo, [item.box for item in items], [item.product.name for item in items], colours, footer)

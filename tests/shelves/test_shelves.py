@@ -1,0 +1,112 @@
+import csv
+import json
+import shutil
+import sys
+
+import numpy as np
+import pytest
+import torch
+from helpers import ROOT, cli, load, run
+from toy_shelves import shelf
+
+from mmdet_aco import Auditor, evaluate, fit_shelves
+from mmdet_aco.io.photos import read_photo, write_photo
+from mmdet_aco.ops.boxes import match
+from mmdet_aco.synthesis.toy_shop import RANGE
+from mmdet_aco.till.reader import open_model
+
+
+def test_a_student_that_measured_worse_is_not_handed_back(shelf_model, shelf_photos, tmp_path):
+    # The fixture's students get four iterations each.
+    assert shelf_model.kept == "teacher"
+    truth = shelf_photos / "annotations/annotations_test.csv"
+    assert cli("detect", shelf_model.model, truth, "--out", tmp_path / "r.json", "--draw", tmp_path / "drawn") == 0
+    assert evaluate(tmp_path / "r.json", truth, with_map=True)["averaged"]["mAP50"] > 0.9
+    assert len(list((tmp_path / "drawn").iterdir())) == 2
+
+
+def test_without_val_it_cross_validates_and_then_trains_on_every_photo(shelf_photos, tmp_path):
+    labelled = shelf_photos / "annotations/annotations_val.csv"
+    result = fit_shelves(labelled, shelf_photos / "images", tmp_path, minutes=0.1, backbone=None)
+    folds = [load(tmp_path / f"fold_{number}/rounds/history.json") for number in (1, 2)]
+    assert result.measured["teacher"] == pytest.approx(
+        np.mean([fold["source"]["metrics"]["dense/AP50"] for fold in folds])
+    )
+    assert (result.kept == "student") == (result.measured["student"] >= result.measured["teacher"])
+    assert "split" not in (tmp_path / "training/fit_shelves.py").read_text()
+
+
+def test_a_dense_photo_is_tiled_and_exports_to_the_same_boxes(shelf_model, tmp_path):
+    pytest.importorskip("onnxruntime")
+    photo, true, _ = shelf(np.random.default_rng(1), rows=20, columns=45)
+    assert cli("export", shelf_model.model, "--out", tmp_path / "onnx") == 0
+    found, exported = (open_model(model).detector(photo) for model in (shelf_model.model, tmp_path / "onnx"))
+    sure = found.boxes[found.scores >= 0.5]
+    assert len(sure) == pytest.approx(900, rel=0.03)
+    assert (match(sure, true) >= 0).sum() > 870
+    # A GPU convolves in TF32, which can change the winner among an item's near-equal boxes.
+    alike = 0.85 if torch.cuda.is_available() else 0.99
+    assert (match(exported.boxes[exported.scores >= 0.5], sure, alike) >= 0).sum() == len(sure)
+
+
+def test_a_panorama_is_searched_at_the_size_of_its_products(shelf_model):
+    photo, true, _ = shelf(np.random.default_rng(4), rows=3, columns=60)
+    detector, shapes = open_model(shelf_model.model).detector, []
+    network = detector.network
+    detector.network = lambda images: shapes.append(images[0].shape) or network(images)
+    found = detector(photo)
+    assert (match(found.boxes[found.scores >= 0.5], true) >= 0).sum() > 0.95 * len(true)
+    assert shapes[0][0] > detector.card.long_side / 2
+
+
+def test_the_plain_export_loads_in_detinferencer_without_the_plugin(shelf_model, shelf_photos, tmp_path):
+    assert cli("export", shelf_model.model, "--format", "mmdet", "--out", tmp_path / "plain") == 0
+    # mmcv-lite cannot run mmdet on its own, so the file of stand-ins takes the place of a compiled mmcv.
+    script = f"""
+import json, runpy, sys
+runpy.run_path({str(ROOT / "mmdet_aco/ops/kernels.py")!r})["install"]()
+from mmdet.apis import DetInferencer
+found = DetInferencer("plain/config.py", "plain/checkpoint.pth", "cpu", show_progress=False)(sys.argv[1])
+assert "mmdet_aco" not in sys.modules
+print(json.dumps(found["predictions"][0]))
+"""
+    done = run(sys.executable, "-c", script, shelf_photos / "images/test_0.jpg", cwd=tmp_path)
+    assert done.returncode == 0, done.stderr
+    theirs, detector = json.loads(done.stdout.splitlines()[-1]), open_model(shelf_model.model).detector
+    ours = detector(read_photo(shelf_photos / "images/test_0.jpg"))
+    sure = np.array(theirs["bboxes"])[np.array(theirs["scores"]) >= detector.card.threshold]
+    assert (match(sure, ours.boxes[ours.scores >= 0.5], 0.8) >= 0).sum() == (ours.scores >= 0.5).sum() > 10
+
+
+def test_audit_gives_rows_facings_and_gaps_without_exemplars(shelf_model, tmp_path, capsys):
+    write_photo(tmp_path / "=a.png", shelf(np.random.default_rng(2), missing=[(1, 2), (1, 3)])[0])
+    assert (
+        cli(
+            "audit",
+            shelf_model.model,
+            tmp_path / "=a.png",
+            "--json",
+            "--csv",
+            tmp_path / "a.csv",
+            "--draw",
+            tmp_path / "d",
+        )
+        == 0
+    )
+    record = json.loads(capsys.readouterr().out)
+    assert ([len(row) for row in record["rows"]], [gap["row"] for gap in record["gaps"]]) == ([6, 4, 6], [2])
+    rows = list(csv.DictReader((tmp_path / "a.csv").read_text(encoding="utf-8-sig").splitlines()))
+    assert [(row["file_name"], row["kind"], row["count"]) for row in rows] == [
+        ("'=a.png", "unknown", "16"),
+        ("'=a.png", "gap", "1"),
+    ]
+
+
+def test_audit_names_the_catalogue_and_forces_no_name_on_the_rest(shelf_model, shop, tmp_path):
+    absent = {"Cola small", "Grape gum", "Mint soap"}
+    catalogue = shutil.copytree(shop / "exemplars", tmp_path / "x", ignore=lambda *_: absent)
+    photo, true, labels = shelf(np.random.default_rng(3), rows=4, columns=8)
+    audit = Auditor(shelf_model.model, catalogue, segmenter=None, encoder=None)(photo)
+    shown = [RANGE[labels[index]][0].replace("small", "large") for index in match(audit.boxes, true)]
+    assert audit.names == [None if name in absent else name for name in shown]
+    assert sum(audit.shares().values()) == pytest.approx(1)
