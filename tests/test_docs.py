@@ -57,7 +57,7 @@ def test_your_own_shop(folder):
     pytest.importorskip("onnxruntime")
     follow("docs/shop.md")
     # A model that trained for seconds finds nothing, and must not pass that as an empty basket.
-    assert UNTRAINED in Till("run/model")("shop/val/0001.jpg").reasons
+    assert UNTRAINED.text in Till("run/model")("shop/val/0001.jpg").reasons
     crops = np.random.default_rng(0).integers(256, size=(3, 140, 140, 3), dtype=np.uint8)
     assert open_model("till-onnx").encoder(crops) == pytest.approx(open_model("run/model").encoder(crops), abs=1e-4)
 

@@ -16,11 +16,12 @@ from ..io.model_folder import ModelFolder
 from ..io.photos import named_photos, size_of
 from ..io.prices import read_prices
 from ..io.video import is_live, public_name, read_video
+from .basket import Basket, Reason
 from .live import Event, LiveCounter
-from .reader import Basket, open_model
+from .reader import open_model
 from .receipt import Receipt
 
-LOST = "the camera was lost during this basket"
+LOST = Reason("camera_lost", "the camera was lost during this basket")
 _FRAMES_PER_SECOND = 15
 
 
@@ -75,7 +76,8 @@ class Till:
             self.flagged.add(counter, [item.box for item in basket.items], [item.product.name for item in basket.items])
         corner = np.tile(self.region[:2], 2) if self.region else 0
         items = [replace(item, box=item.box * factors + corner) for item in basket.items]
-        return Receipt(name, Basket(items, basket.reasons), self.prices)
+        unexplained = [box * factors + corner for box in basket.unexplained]
+        return Receipt(name, Basket(items, basket.reasons, unexplained), self.prices)
 
     def each(self, photos: Sequence[tuple[PathLike, str]]) -> Iterator[Receipt | InputError]:
         """For pairs of a file and its name, each receipt or the reason for none. Faster than one call a photo."""

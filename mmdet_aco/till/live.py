@@ -8,10 +8,11 @@ import cv2
 import numpy as np
 
 from ..inference.quality import changed, thumbnail
-from .reader import Basket, Reader
+from .basket import Basket, Reason
+from .reader import Reader
 
-HAND = "a hand or another object reaches over the counter"
-TAKEN_BACK = "items left the counter one by one: check that none was meant to stay behind"
+HAND = Reason("obstructed", "a hand or another object reaches over the counter")
+TAKEN_BACK = Reason("taken_back", "items left the counter one by one: check that none was meant to stay behind")
 
 SETTLE_SECONDS = 0.3
 _READINGS = 2
@@ -57,14 +58,14 @@ class LiveCounter:
     @staticmethod
     def _reached_over(empty: np.ndarray, small: np.ndarray, basket: Basket, frame: np.ndarray) -> bool:
         """Whether something that is no item comes in from the edge, where the empty counter had nothing."""
-        foreign, doubted = changed(empty, small).astype(np.uint8), any(item.doubt for item in basket.items)
+        foreign, doubted = changed(empty, small).astype(np.uint8), any(item.doubts for item in basket.items)
         for item in basket.items:
             box = item.box * small.shape[1] / frame.shape[1]
             # The margin takes in the item's shadow.
             left, top, right, bottom = (box + np.array([-1, -1, 1, 1]) * (1 + 0.15 * min(box[2:] - box[:2]))).clip(0)
             # An arm can come in across an item at the edge, and then spoils the reading of others.
             at_edge = min(left, top, small.shape[1] - right, small.shape[0] - bottom) <= 0
-            if not item.doubt and not (at_edge and doubted):
+            if not item.doubts and not (at_edge and doubted):
                 foreign[int(top) : int(bottom) + 1, int(left) : int(right) + 1] = 0
         _, parts, stats, _ = cv2.connectedComponentsWithStats(foreign)
         entering = np.setdiff1d(np.concatenate([parts[0], parts[-1], parts[:, 0], parts[:, -1]]), 0)
@@ -119,7 +120,7 @@ class LiveCounter:
         if earlier is None or (now, event.basket.reasons) != (before, earlier.basket.reasons):
             yield event
 
-    def close(self, reason: str | None = None) -> Iterator[Event]:
+    def close(self, reason: Reason | None = None) -> Iterator[Event]:
         """End the open basket, if there is one. ``reason`` sends it for review."""
         last, reasons = self._open, [reason] if reason else []
         if last and self._fullest and self._removals > 1:
@@ -128,7 +129,7 @@ class LiveCounter:
         if seen := self._obstructed:
             # A hand that clears the counter is harmless. One that brought an item never seen without it is not.
             # Nor is a doubtful thing that stayed for long, which may be an item lying over the edge.
-            sure = Counter(item.product.name for item in seen.basket.items if self._lingered or not item.doubt)
+            sure = Counter(item.product.name for item in seen.basket.items if self._lingered or not item.doubts)
             if sure - (_counts(last.basket) if last else Counter()):
                 self._number += last is None
                 last, reasons = replace(seen, number=self._number), [*reasons, HAND]

@@ -1,6 +1,6 @@
 """From a photo to a basket: find, name, and say what a cashier should check."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -14,36 +14,19 @@ from ..io.files import PathLike
 from ..io.model_folder import ModelCard, ModelFolder
 from ..io.photos import size_of
 from ..ops.boxes import areas, overlaps
-from ..structures import ACCEPT, Detections, Product
+from ..structures import ACCEPT, Detections
+from .basket import Basket, Item, Reason
 
-COUNT = "the number of items is uncertain: spread them out"
-TWICE = "one item may have been counted twice"
-UNKNOWN = "an object is not in the catalogue"
-CUT = "an item is cut by the edge of the photo"
-BLURRED = "the photo is too blurred"
-DARK = "the photo is too dark"
-UNTRAINED = "the model found too few items to learn this counter: fit it for longer, or on more photos"
+COUNT = Reason("count", "the number of items is uncertain: spread them out")
+TWICE = Reason("duplicate", "one item may have been counted twice")
+UNKNOWN = Reason("unknown", "an object is not in the catalogue")
+CUT = Reason("cut", "an item is cut by the edge of the photo")
+BLURRED = Reason("blurred", "the photo is too blurred")
+DARK = Reason("dark", "the photo is too dark")
+UNTRAINED = Reason("unfit", "the model found too few items to learn this counter: fit it for longer, or on more photos")
 
 _DOUBTFUL = 0.35
 _MOSTLY_VISIBLE = 0.75
-
-
-@dataclass(frozen=True)
-class Item:
-    """``doubt`` is a reason for review that concerns this item, or empty."""
-
-    product: Product
-    box: np.ndarray
-    score: float
-    alternatives: list[str]
-    doubt: str = ""
-    features: np.ndarray | None = None
-
-
-@dataclass(frozen=True)
-class Basket:
-    items: list[Item]
-    reasons: list[str]
 
 
 def _mostly_visible(boxes: np.ndarray, outlines: np.ndarray) -> np.ndarray:
@@ -53,8 +36,8 @@ def _mostly_visible(boxes: np.ndarray, outlines: np.ndarray) -> np.ndarray:
     return areas(boxes) > _MOSTLY_VISIBLE * whole
 
 
-def too_close(first: str, second: str) -> str:
-    return f"cannot tell {first} from {second}"
+def too_close(first: str, second: str) -> Reason:
+    return Reason("ambiguous", f"cannot tell {first} from {second}")
 
 
 class Reader:
@@ -81,8 +64,8 @@ class Reader:
         for row, cut in zip(rows, np.isnan(log_sides(found.boxes[rows], size_of(photo))[:, 0]), strict=True):
             product, score = products[found.labels[row]], float(found.scores[row])
             others = [products[found.runner_up[row]].name] if found.runner_up[row] >= 0 else []
-            doubt = too_close(product.name, others[0]) if found.runner_up_ratio[row] > 0.5 else CUT if cut else ""
-            items.append(Item(product, found.boxes[row], score, others, doubt))
+            doubt = too_close(product.name, others[0]) if found.runner_up_ratio[row] > 0.5 else CUT if cut else None
+            items.append(Item(product, found.boxes[row], score, others, (doubt,) if doubt else ()))
         return items
 
     def _crops(self, gallery: Gallery, photo: np.ndarray, boxes: np.ndarray) -> Crops:
@@ -114,10 +97,14 @@ class Reader:
         items = []
         for row, labels in enumerate(gallery.choices_in_basket(matches, sure)):
             name, *others = (products[label].name for label in labels if label >= 0)
-            doubt = UNKNOWN if not known[row] else "" if clear[row] else too_close(name, others[0])
+            doubt = UNKNOWN if not known[row] else None if clear[row] else too_close(name, others[0])
             doubt = CUT if cut[row] else TWICE if row in split else doubt
             score = float(found.scores[row])
-            items.append(Item(products[labels[0]], found.boxes[row], score, others, doubt, crops.features[row]))
+            items.append(
+                Item(
+                    products[labels[0]], found.boxes[row], score, others, (doubt,) if doubt else (), crops.features[row]
+                )
+            )
         return items, gallery.product_like(matches)
 
     def items(
@@ -137,7 +124,7 @@ class Reader:
             ]
         return items
 
-    def photo_faults(self, photo: np.ndarray, empty: bool) -> list[str]:
+    def photo_faults(self, photo: np.ndarray, empty: bool) -> list[Reason]:
         if brightness(photo) < 0.45 * (self.card.brightness or 70):
             return [DARK]
         # A bare counter has softer edges than print has, though not as soft as products blurred out of sight.
@@ -157,7 +144,11 @@ class Reader:
             miscounted = bool(((found.scores >= _DOUBTFUL) & (found.scores < 1 - _DOUBTFUL)).any())
         else:
             miscounted = abs(found.count - len(items)) > 0.4
-        reasons = [*self.photo_faults(photo, not items), *[COUNT] * miscounted, *(item.doubt for item in items)]
+        reasons = [
+            *self.photo_faults(photo, not items),
+            *[COUNT] * miscounted,
+            *(doubt for item in items for doubt in item.doubts),
+        ]
         reasons += [UNTRAINED] if self.gallery and not self.gallery.calibrated else []
         return Basket(items, list(dict.fromkeys(filter(None, reasons))))
 

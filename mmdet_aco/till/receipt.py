@@ -10,7 +10,7 @@ import numpy as np
 
 from ..io.drawing import AMBER, GREEN, draw_boxes
 from ..io.errors import printable
-from .reader import Basket
+from .basket import Basket, Reason
 
 
 def _text(amount: Decimal | None) -> str | None:
@@ -40,8 +40,16 @@ class Receipt:
         return sum((self.prices[name] * count for name, count in self.counts.items()), Decimal(0))
 
     @property
+    def _reasons(self) -> list[Reason]:
+        return [*self.basket.reasons, *(Reason("no_price", f"{name} has no price") for name in self.unpriced)]
+
+    @property
     def reasons(self) -> list[str]:
-        return [*self.basket.reasons, *(f"{name} has no price" for name in self.unpriced)]
+        return [reason.text for reason in self._reasons]
+
+    @property
+    def reason_codes(self) -> list[str]:
+        return list(dict.fromkeys(reason.code for reason in self._reasons))
 
     @property
     def needs_review(self) -> bool:
@@ -77,6 +85,6 @@ class Receipt:
 
 def draw_receipt(photo: np.ndarray, receipt: Receipt) -> np.ndarray:
     items = receipt.basket.items
-    colours = [AMBER if item.doubt else GREEN for item in items]
+    colours = [AMBER if item.doubts else GREEN for item in items]
     footer = [" ".join(line.split()) for line in str(receipt).splitlines()[1:]]
     return draw_boxes(photo, [item.box for item in items], [item.product.name for item in items], colours, footer)

@@ -89,7 +89,7 @@ def test_a_folder_of_mixed_shapes_gives_the_receipts_of_its_photos_one_by_one(ti
     [(lambda photo: photo // 4, reader.DARK), (lambda photo: cv2.blur(photo, (13, 13)), reader.BLURRED)],
 )
 def test_a_bad_photo_needs_review(till, clean, spoil, reason):
-    assert reason in till(spoil(clean[0])).reasons
+    assert reason.text in till(spoil(clean[0])).reasons
 
 
 def test_an_item_cut_by_the_frame_needs_review(till):
@@ -97,7 +97,10 @@ def test_an_item_cut_by_the_frame_needs_review(till):
     (item,) = toy.basket(1)
     shift = np.float32([[1, 0, -(item.box[0] + 0.4 * (item.box[2] - item.box[0]))], [0, 1, 0]])
     photo = toy.photo([item])
-    assert reader.CUT in till(cv2.warpAffine(photo, shift, photo.shape[1::-1], borderMode=cv2.BORDER_REPLICATE)).reasons
+    assert (
+        reader.CUT.text
+        in till(cv2.warpAffine(photo, shift, photo.shape[1::-1], borderMode=cv2.BORDER_REPLICATE)).reasons
+    )
 
 
 def test_a_region_reports_boxes_in_the_whole_frame(fitted, clean, tmp_path):

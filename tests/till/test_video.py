@@ -58,7 +58,7 @@ def closed(till, *parts):
     [
         ([0, 1, 2, 4, 0], [4], []),
         ([0, 4, 3, 0], [3], []),
-        ([0, 4, 3, 2, 1, 0], [4], [live.TAKEN_BACK]),
+        ([0, 4, 3, 2, 1, 0], [4], [live.TAKEN_BACK.text]),
         ([2, 0, 2], [2, 2], []),
     ],
 )
@@ -100,7 +100,9 @@ def test_an_item_left_over_the_edge_is_never_let_go_unflagged(till, growing):
 
 def test_a_camera_lost_in_mid_basket_is_a_reason_for_review(till, growing):
     items, photos = growing
-    assert closed(till, still(photos[2], 1, RNG), [None], still(photos[2], 1, RNG)) == [(counts(items[:2]), [LOST])]
+    assert closed(till, still(photos[2], 1, RNG), [None], still(photos[2], 1, RNG)) == [
+        (counts(items[:2]), [LOST.text])
+    ]
 
 
 def test_a_video_file_gives_one_line_a_basket(fitted, tmp_path, capsys):

@@ -115,7 +115,7 @@ def fit(
         fields["count_gain"] = list(loop.history.values())[-1]["count_gain"]
         gallery, crops = training.check.gallery, training.check.crops
         if not gallery.calibrated:
-            log.warning("Every basket will need review, since %s", UNTRAINED)
+            log.warning("Every basket will need review, since %s", UNTRAINED.text)
 
         # The model appears last, since it marks the run as finished.
         with atomic(run / "model") as model:
