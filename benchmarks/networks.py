@@ -72,7 +72,7 @@ def counting_head(folder):
     from mmengine.config import Config
     from mmengine.structures import InstanceData
 
-    from mmdet_aco.ops.allocator import keep_freed_memory
+    from mmdet_aco.cli.allocator import keep_freed_memory
     from mmdet_aco.ops.precision import default_device
 
     keep_freed_memory()

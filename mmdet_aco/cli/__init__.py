@@ -1,1 +1,1 @@
-"""Argument parsing and printing."""
+"""The command line: a module a command, and the only place where settings of the whole process are changed."""

@@ -1,14 +1,14 @@
 """Turning expected failures into one line and an exit code."""
 
-import atexit
-import gc
 import sys
 from collections.abc import Callable
 
 from .. import INSTALL_HINT
 from ..io.errors import InputError
 
-_STACK = {"torch", "torchvision", "mmcv", "mmdet", "mmengine", "transformers", "pkg_resources"}
+_STACK = ("torch", "torchvision", "mmcv", "mmdet", "mmengine", "transformers", "pkg_resources")
+_ONNX_HINT = 'install the extra with: pip install "mmdet_aco[onnx]" (in a checkout, ".[onnx]")'
+_HINTS = dict.fromkeys(_STACK, INSTALL_HINT) | dict.fromkeys(("onnx", "onnxruntime"), _ONNX_HINT)
 
 
 def complain(failures: list[str]) -> int:
@@ -20,9 +20,6 @@ def complain(failures: list[str]) -> int:
 
 def run_plainly(job: Callable[[], int | None]) -> int:
     """Run a command. Bad input exits with 2, Ctrl-C with 130, and other expected failures with 1."""
-    # Importing mmdet makes millions of objects that stay, and the collector would scan them again and again.
-    gc.set_threshold(50_000)
-    atexit.register(gc.freeze)
     try:
         return job() or 0
     except InputError as error:
@@ -31,9 +28,9 @@ def run_plainly(job: Callable[[], int | None]) -> int:
     except KeyboardInterrupt:
         message, code = "interrupted; finished work is kept, and the run can resume", 130
     except ModuleNotFoundError as error:
-        if error.name not in _STACK:
+        if error.name not in _HINTS:
             raise
-        message, code = f"{error.name} is not installed: {INSTALL_HINT}", 1
+        message, code = f"{error.name} is not installed: {_HINTS[error.name]}", 1
     except (OSError, FloatingPointError) as error:
         message, code = str(error), 1
     complain([message])

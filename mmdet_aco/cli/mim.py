@@ -6,15 +6,23 @@ import warnings
 from typing import Any
 
 from .errors import run_plainly
+from .process import configure_process
 
 
 def _parser(description: str) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("config")
+    parser.add_argument("config", help="an mmdet config file")
     parser.add_argument("--data-root", help="the data set's folder, in place of every data_root in the config")
     parser.add_argument("--work-dir", help="where logs and checkpoints go (default: work_dirs/CONFIG)")
-    parser.add_argument("--cfg-options", nargs="+", action="extend", default=[], metavar="KEY=VALUE")
-    parser.add_argument("--launcher", choices=["none", "pytorch", "slurm", "mpi"], default="none")
+    parser.add_argument(
+        "--cfg-options", nargs="+", action="extend", default=[], metavar="KEY=VALUE", help="changes to the config"
+    )
+    parser.add_argument(
+        "--launcher",
+        choices=["none", "pytorch", "slurm", "mpi"],
+        default="none",
+        help="what started the ranks of a distributed run (default: %(default)s)",
+    )
     parser.add_argument("--local_rank", "--local-rank", default="0", help=argparse.SUPPRESS)
     return parser
 
@@ -22,6 +30,7 @@ def _parser(description: str) -> argparse.ArgumentParser:
 def _config(parser: argparse.ArgumentParser, args: argparse.Namespace) -> Any:
     if bare := [option for option in args.cfg_options if "=" not in option]:
         parser.error(f"--cfg-options takes KEY=VALUE, not {bare[0]}")
+    configure_process()
     warnings.filterwarnings("ignore", "DeprecationWarning|pkg_resources")  # mmdet warns of its own calls.
     import torch
     from mmengine.config import DictAction
@@ -62,7 +71,7 @@ def train_main() -> int:
 
 def test_main() -> int:
     parser = _parser("Score a checkpoint")
-    parser.add_argument("checkpoint")
+    parser.add_argument("checkpoint", help="the weights to score")
     args = parser.parse_args()
 
     def job() -> None:

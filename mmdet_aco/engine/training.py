@@ -15,7 +15,6 @@ from natsort import natsorted
 
 from ..io.errors import InputError
 from ..io.files import PathLike, exclusive
-from ..ops.allocator import keep_freed_memory
 from .progress import ProgressHook
 
 
@@ -69,7 +68,6 @@ def train(config: Config, resume: bool | str = False, hooks: Sequence[Hook] = ()
     config.load_from = checkpoint or config.get("load_from")
     if torch.__version__ < "2.4" and not torch.cuda.is_available():
         config.optim_wrapper.get("optimizer", {}).pop("fused", None)  # It was for GPUs alone.
-    keep_freed_memory()
     runner = Runner.from_cfg(config)
     runner.register_custom_hooks(list(hooks))
     if checkpoint:
@@ -95,7 +93,6 @@ def test(config: Config, checkpoint: str) -> dict[str, float]:
     if "://" not in checkpoint and not Path(checkpoint).is_file():
         raise InputError(f"{checkpoint}: no such checkpoint")
     config.load_from, config.resume = checkpoint, False
-    keep_freed_memory()
     return Runner.from_cfg(config).test()
 
 

@@ -49,10 +49,9 @@ class EncoderGraph(nn.Module):
     pooling: Tensor
 
     def __init__(self, shape: dict[str, Any], weights: Weights) -> None:
-        from transformers import Dinov2Config, Dinov2Model, logging
+        from transformers import Dinov2Config, Dinov2Model
 
         super().__init__()
-        logging.disable_progress_bar()
         config = Dinov2Config(image_size=CROP, **{key: shape[key] for key in _SHAPE_KEYS})
         state = {key: torch.from_numpy(value).float() for key, value in weights.items()}
         self.dino = Dinov2Model.from_pretrained(None, config=config, state_dict=state)

@@ -26,6 +26,7 @@ from .torch_backend import GflGraph, has_graph, load_detector
 _STOCK_TYPES = {
     "BatchedGFLHead": "GFLHead",
     "SampledRPNHead": "RPNHead",
+    "CellwiseRoIExtractor": "SingleRoIExtractor",
     "PartialMaskRoIHead": "StandardRoIHead",
     "nms_inter": "nms",
 }
@@ -58,6 +59,8 @@ def _from_checkpoint(file: Path, out: Path) -> None:
 
 
 def _to_onnx(folder: ModelFolder, out: Path) -> None:
+    import onnx  # noqa: F401  torch misses it only after tracing, and raises an error of its own.
+
     model = load_detector(folder)
     if not has_graph(model):
         raise InputError(f"{folder.path}: only GFL models, such as those of fit and fit-shelves, export to ONNX")

@@ -17,7 +17,6 @@ from ..io.errors import InputError
 from ..io.model_folder import CARD, ModelFolder
 from ..models.detector_config import inert
 from ..models.dpsnet import DPSNet
-from ..ops.allocator import keep_freed_memory
 from ..ops.precision import default_device
 from ..structures import Detections
 from .detector import Network, dense_network
@@ -44,7 +43,8 @@ def load_detector(folder: ModelFolder) -> DPSNet:
     try:
         with DefaultScope.overwrite_default_scope("mmdet"), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "DeprecationWarning")  # mmdet warns of its own calls.
-            model = DPSNet(detector, head)
+            with torch.random.fork_rng(devices=[]):  # New layers draw random weights from the caller's generator.
+                model = DPSNet(detector, head)
     except (TypeError, KeyError, ValueError, AssertionError, AttributeError) as error:
         raise InputError(f"{folder.path / CARD}: describes no valid detector ({error})") from None
     load_state(model, folder.arrays("detector"), folder.path)
@@ -89,7 +89,6 @@ def has_graph(model: DPSNet) -> bool:
 def as_network(model: DPSNet) -> Network:
     device = default_device()
     model = model.to(device).eval()
-    keep_freed_memory()
     if has_graph(model):
         graph = GflGraph(model)
 

@@ -10,11 +10,9 @@ def pretrained_folder(name: str, remedy: str = "") -> Path:
     if Path(name).is_dir():
         return Path(name)
     from huggingface_hub import snapshot_download
-    from huggingface_hub.utils import disable_progress_bars
 
     try:
-        with disable_progress_bars():
-            return Path(snapshot_download(name, allow_patterns=["config.json", "model.safetensors"]))
+        return Path(snapshot_download(name, allow_patterns=["config.json", "model.safetensors"]))
     except (OSError, ValueError) as error:
         raise InputError(
             f"{name}: not a folder, and could not be downloaded ({type(error).__name__}). Run "

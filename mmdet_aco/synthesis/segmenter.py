@@ -20,10 +20,8 @@ class Segmenter:
 
     def __init__(self, weights: str) -> None:
         folder = pretrained_folder(weights, ", or choose the coarse mask alone (--coarse)")
-        from transformers import Sam2Config, Sam2Model, logging
+        from transformers import Sam2Config, Sam2Model
 
-        logging.set_verbosity_error()
-        logging.disable_progress_bar()
         config = Sam2Config.from_pretrained(folder)
         config.prompt_encoder_config.image_size = _SIDE
         config.vision_config.backbone_config.image_size = [_SIDE, _SIDE]

@@ -1,0 +1,54 @@
+"""`mmdet-aco evaluate`."""
+
+import json
+import math
+from argparse import ArgumentParser
+
+from . import options
+
+SUMMARY = "score a results file"
+API = "mmdet_aco.evaluation.evaluate:evaluate"
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("results", help="scored boxes in COCO's result format, as detect writes")
+    parser.add_argument("truth", metavar="GT", help="the true boxes: a COCO or SKU-110K file")
+    parser.add_argument(
+        "--threshold", type=options.FRACTION, help="the score from which the strict protocol counts a box"
+    )
+    parser.add_argument(
+        "--protocol",
+        choices=["strict", "rpctool"],
+        help="how baskets are scored (default: strict, and a table of each if the file has levels)",
+    )
+    parser.add_argument("--map", dest="with_map", action="store_true", help="add average precision")
+    parser.add_argument(
+        "--max-dets", type=options.COUNT, metavar="N", help="detections a photo that average precision scores"
+    )
+    parser.add_argument("--json", dest="as_json", action="store_true", help="print one JSON object")
+
+
+def run(
+    results: str,
+    truth: str,
+    threshold: float | None = None,
+    protocol: str | None = None,
+    with_map: bool = False,
+    max_dets: int | None = None,
+    as_json: bool = False,
+) -> None:
+    from ..evaluation.baskets import DEFAULT_THRESHOLD
+    from ..evaluation.detection import MAX_DETS
+    from ..evaluation.evaluate import read_pair, score
+    from ..evaluation.scoring import table
+
+    threshold = DEFAULT_THRESHOLD if threshold is None else threshold
+    labelled, predicted = read_pair(results, truth)
+    scores = score(labelled, predicted, protocol or "strict", threshold, max_dets or (MAX_DETS if with_map else None))
+    if as_json:
+        rows = {level: {k: v if math.isfinite(v) else None for k, v in row.items()} for level, row in scores.items()}
+        print(json.dumps(rows))
+        return
+    print(table(scores, protocol or "strict"))
+    if protocol is None and len(scores) > 1:
+        print("\n" + table(score(labelled, predicted, "rpctool", threshold, None), "rpctool"))

@@ -1,0 +1,25 @@
+"""`mmdet-aco fit-shelves`."""
+
+from argparse import ArgumentParser
+from typing import Any
+
+from . import options
+from .printing import print_run
+
+SUMMARY = "learn to find every product on shelves"
+API = "mmdet_aco.shelves.fit:fit_shelves"
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--labelled", required=True, metavar="JSON_OR_CSV", help="labelled shelves: a COCO or SKU-110K file"
+    )
+    options.add_photos(parser, "the labelled")
+    options.add_training(parser)
+    parser.add_argument("--val", metavar="JSON_OR_CSV", help="photos to tune on (default: cross-validation)")
+
+
+def run(**arguments: Any) -> None:
+    from ..shelves.fit import fit_shelves
+
+    print_run(fit_shelves(**arguments))
