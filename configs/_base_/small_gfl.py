@@ -10,7 +10,9 @@ model = dict(
     bf16=True,
     detector=dict(
         cfg_path="mmdet::gfl/gfl_r50_fpn_1x_coco.py",
-        backbone=dict(depth=18, norm_eval=False, init_cfg=dict(checkpoint="hf://timm/resnet18.tv_in1k")),
+        backbone=dict(
+            depth=18, norm_eval=False, init_cfg=dict(type="StrictPretrained", checkpoint="hf://timm/resnet18.tv_in1k")
+        ),
         neck=dict(in_channels=[64, 128, 256, 512], out_channels=width, num_outs=3),
         bbox_head=dict(
             in_channels=width,
