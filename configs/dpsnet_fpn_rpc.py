@@ -1,5 +1,9 @@
 _base_ = "_base_/dpsnet_rpc.py"
 
 model = dict(
-    detector=dict(cfg_path="mmdet::faster_rcnn/faster-rcnn_r50_fpn_1x_coco.py", rpn_head=dict(type="SampledRPNHead"))
+    detector=dict(
+        cfg_path="mmdet::faster_rcnn/faster-rcnn_r50_fpn_1x_coco.py",
+        rpn_head=dict(type="SampledRPNHead"),
+        roi_head=dict(bbox_roi_extractor=dict(type="CellwiseRoIExtractor")),
+    )
 )

@@ -2,9 +2,10 @@
 
 from importlib import import_module
 
-from .ops import nms_inter
+from .compat.nms_types import add_nms_inter
+from .compat.update_check import no_update_check
 
-for _module in (
+_MODULES = (
     "evaluation.metrics",
     "datasets.labelled",
     "datasets.synthetic",
@@ -20,8 +21,9 @@ for _module in (
     "engine.consistency",
     "engine.loop",
     "engine.optimiser",
-):
-    import_module(f"mmdet_aco.{_module}")
+)
 
-# mmcv has no registry for NMS: batched_nms looks the configured type up in its own module.
-vars(import_module("mmcv.ops.nms"))["nms_inter"] = nms_inter
+with no_update_check():
+    for _module in _MODULES:
+        import_module(f"mmdet_aco.{_module}")
+add_nms_inter()

@@ -1,1 +1,1 @@
-"""Every patch to mmcv, mmdet and mmengine, and the check of an environment."""
+"""Every patch to mmcv, mmdet and mmengine, each in a module that gives its reason, and the check of an environment."""

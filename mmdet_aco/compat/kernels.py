@@ -1,5 +1,6 @@
 """Stand-ins from torchvision for the compiled kernels that mmcv-lite lacks.
 
+mmdet cannot be imported without ``mmcv._ext``, and mmcv's source no longer builds under current setuptools.
 The signatures are those of ``mmcv._ext``, whose kernels write into an output argument.
 """
 

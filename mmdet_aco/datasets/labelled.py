@@ -46,7 +46,6 @@ class RPCDataset(BaseDetDataset):
         photos: str | None = None,
         split: Sequence[float] | None = None,
         split_seed: int = 0,
-        pipeline: Sequence[Any] = (),
         **kwargs: Any,
     ) -> None:
         choices = [in_root(data_root, name) for name in ([ann_file] if isinstance(ann_file, str) else ann_file)]
@@ -56,12 +55,7 @@ class RPCDataset(BaseDetDataset):
         folder = photos or kwargs.pop("data_prefix", {}).get("img")
         self._photos = in_root(data_root, folder) if folder else None
         self._split, self._split_seed = split, split_seed
-        # mmcv's loader returns nothing for a JPEG that lacks its last bytes.
-        steps = [
-            {"type": "LoadPhoto"} if isinstance(step, dict) and step["type"] == "LoadImageFromFile" else step
-            for step in pipeline
-        ]
-        super().__init__(ann_file=str(self._file), pipeline=steps, **kwargs)
+        super().__init__(ann_file=str(self._file), **kwargs)
 
     def annotations(self) -> Annotations:
         labelled = read_labels(self._file, self._photos)
@@ -92,4 +86,7 @@ class RPCDataset(BaseDetDataset):
 
 @DATASETS.register_module()
 class SKU110KDataset(RPCDataset):
-    """SKU-110K's original CSV files, with boxes clipped to their photos. The arguments are RPCDataset's."""
+    """SKU-110K's original CSV files, with boxes clipped to their photos. The arguments are RPCDataset's.
+
+    Start its pipelines with ``LoadPhoto``: several of the photos lack their last bytes, and mmcv's loader fails there.
+    """

@@ -1,13 +1,13 @@
 """Checkpoints that appear whole, hold finite weights, and open with torch.load's safe default."""
 
 import json
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from mmdet.registry import HOOKS
-from mmengine.hooks import CheckpointHook
+from mmengine.hooks import CheckpointHook, Hook
 
+from ..compat.atomic_checkpoints import atomic_checkpoints
 from ..io.errors import InputError, listing
 from ..io.files import FORMAT_VERSION, check_version
 from ..models.dpsnet import DPSNet
@@ -24,30 +24,13 @@ def require_finite(state: dict[str, Any]) -> None:
 
 
 @HOOKS.register_module()
-class StageCheckpointHook(CheckpointHook):
-    """CheckpointHook that also saves after each stage of IterativePseudoLabelLoop.
+class PlainCheckpointHook(Hook):
+    """Makes what any checkpoint hook saves hold plain values, and what `export` needs. It saves nothing itself.
 
     mmengine pickles its log buffers into a checkpoint, which torch 2.6 and later refuse to load.
-    This hook stores plain values only.
     """
 
-    def after_stage(self, runner: Any) -> None:
-        self._save_checkpoint_with_step(runner, runner.iter, {"epoch": runner.epoch, "iter": runner.iter})
-
-    def _save_checkpoint_with_step(self, runner: Any, step: int, meta: dict[str, Any]) -> None:
-        # A stage's last iteration may be saved twice. A kill must not find the first copy half overwritten.
-        save, name = runner.save_checkpoint, self.filename_tmpl.format(step)
-
-        def save_whole(out_dir: str, filename: str, *args: Any, **kwargs: Any) -> None:
-            save(out_dir, f".partial-{filename}", *args, **kwargs)
-            if runner.rank == 0:
-                Path(out_dir, f".partial-{filename}").replace(Path(out_dir, name))
-
-        runner.save_checkpoint = save_whole
-        try:
-            super()._save_checkpoint_with_step(runner, step, meta)
-        finally:
-            del runner.save_checkpoint
+    priority = "VERY_LOW"  # After the hooks that add to a checkpoint.
 
     def before_save_checkpoint(self, runner: Any, checkpoint: dict[str, Any]) -> None:
         require_finite(checkpoint["state_dict"])
@@ -78,3 +61,16 @@ class StageCheckpointHook(CheckpointHook):
         if trained_on and list(trained_on) != list(scored):
             odd = sorted(set(trained_on) ^ set(scored)) or ["their order"]
             raise InputError(f"{runner.cfg.load_from}: its products and the test set's differ in {listing(odd)}")
+
+
+@HOOKS.register_module()
+class StageCheckpointHook(PlainCheckpointHook, CheckpointHook):
+    """CheckpointHook whose files are plain and appear whole. It also saves after each stage of the loop."""
+
+    def after_stage(self, runner: Any) -> None:
+        self._save_checkpoint_with_step(runner, runner.iter, {"epoch": runner.epoch, "iter": runner.iter})
+
+    def _save_checkpoint_with_step(self, runner: Any, step: int, meta: dict[str, Any]) -> None:
+        # A stage's last iteration may be saved twice. A kill must not find the first copy half overwritten.
+        with atomic_checkpoints(runner):
+            super()._save_checkpoint_with_step(runner, step, meta)

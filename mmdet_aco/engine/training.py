@@ -9,12 +9,13 @@ from typing import Any
 import torch
 from mmengine.config import Config
 from mmengine.dist import is_main_process
-from mmengine.hooks import Hook
+from mmengine.hooks import CheckpointHook, Hook
 from mmengine.runner import Runner
 from natsort import natsorted
 
 from ..io.errors import InputError
 from ..io.files import PathLike, exclusive
+from .checkpoint import PlainCheckpointHook
 from .progress import ProgressHook
 
 
@@ -42,10 +43,16 @@ def load_config(
         _set_data_root(config._cfg_dict, data_root)
     config.merge_from_dict(dict(options or {}))
     config.work_dir = work_dir or config.get("work_dir") or str(Path("work_dirs", Path(path).stem))
-    saver = config.get("default_hooks", {}).get("checkpoint")
-    if saver and saver.get("type") == "CheckpointHook":
-        saver["type"] = "StageCheckpointHook"
     return config
+
+
+def _build_runner(config: Config) -> Runner:
+    runner = Runner.from_cfg(config)
+    has_stock_saver = any(type(hook) is CheckpointHook for hook in runner.hooks)
+    if has_stock_saver and not any(isinstance(hook, PlainCheckpointHook) for hook in runner.hooks):
+        runner.register_hook(PlainCheckpointHook())
+        runner.logger.info("Added PlainCheckpointHook beside CheckpointHook, whose files torch.load would refuse")
+    return runner
 
 
 def _last_checkpoint(work_dir: Path) -> str | None:
@@ -68,7 +75,7 @@ def train(config: Config, resume: bool | str = False, hooks: Sequence[Hook] = ()
     config.load_from = checkpoint or config.get("load_from")
     if torch.__version__ < "2.4" and not torch.cuda.is_available():
         config.optim_wrapper.get("optimizer", {}).pop("fused", None)  # It was for GPUs alone.
-    runner = Runner.from_cfg(config)
+    runner = _build_runner(config)
     runner.register_custom_hooks(list(hooks))
     if checkpoint:
         # Scenes are seeded when the loop is built, which is before mmengine restores the run's seed.
@@ -93,7 +100,7 @@ def test(config: Config, checkpoint: str) -> dict[str, float]:
     if "://" not in checkpoint and not Path(checkpoint).is_file():
         raise InputError(f"{checkpoint}: no such checkpoint")
     config.load_from, config.resume = checkpoint, False
-    return Runner.from_cfg(config).test()
+    return _build_runner(config).test()
 
 
 def loader_workers() -> int:

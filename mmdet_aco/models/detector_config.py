@@ -50,12 +50,12 @@ _INERT_TYPES = frozenset(
     ATSS CascadeRCNN FCOS FasterRCNN GFL MaskRCNN RetinaNet DetDataPreprocessor ResNet ResNeXt FPN PAFPN BFP BN GN
     ATSSHead BatchedGFLHead FCOSHead GFLHead RetinaHead RPNHead SampledRPNHead StandardRoIHead CascadeRoIHead
     PartialMaskRoIHead Shared2FCBBoxHead Shared4Conv1FCBBoxHead FCNMaskHead SingleRoIExtractor RoIAlign
-    DualPyramidCountingHead AnchorGenerator DeltaXYWHBBoxCoder DistancePointBBoxCoder nms soft_nms nms_inter
-    BalancedL1Loss CrossEntropyLoss DistributionFocalLoss FocalLoss GIoULoss IoULoss L1Loss
+    CellwiseRoIExtractor DualPyramidCountingHead AnchorGenerator DeltaXYWHBBoxCoder DistancePointBBoxCoder
+    nms soft_nms nms_inter BalancedL1Loss CrossEntropyLoss DistributionFocalLoss FocalLoss GIoULoss IoULoss L1Loss
     QualityFocalLoss SmoothL1Loss
     """.split()  # noqa: SIM905
 )
-_TRAINING_KEYS = frozenset({"init_cfg", "pretrained", "train_cfg", "_scope_"})
+_TRAINING_KEYS = frozenset({"init_cfg", "pretrained", "_scope_"})
 
 
 def inert(node: Any, origin: object) -> Any:
@@ -66,4 +66,7 @@ def inert(node: Any, origin: object) -> Any:
         return node
     if "cfg_path" in node or ("type" in node and str(node["type"]) not in _INERT_TYPES):
         raise InputError(f"{origin}: a model folder may not use {node.get('cfg_path', node.get('type'))!r}")
-    return {key: inert(value, origin) for key, value in node.items() if key not in _TRAINING_KEYS}
+    kept = {key: value for key, value in node.items() if key not in _TRAINING_KEYS}
+    if "train_cfg" in kept:
+        kept["train_cfg"] = None  # Faster and Mask R-CNN require the argument.
+    return {key: inert(value, origin) for key, value in kept.items()}

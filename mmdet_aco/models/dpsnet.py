@@ -16,7 +16,6 @@ from ..io.errors import InputError
 from .detector_config import resolve_detector
 from .linear import use_onednn
 from .mixed_precision import speed_up, use_bf16
-from .two_stage import pool_by_cells
 
 Result = TypeVar("Result")
 
@@ -29,7 +28,7 @@ class DPSNet(BaseDetector):
         detector: Its config, as ``resolve_detector`` takes it.
         counting_head: The head's config. None leaves the plain detector.
         num_classes: If given, it is set in every head of the detector.
-        bf16: Compute in bfloat16 where the hardware has it.
+        bf16: Compute in bfloat16 where the hardware has it. Without it, an R-CNN's linear layers use oneDNN on a CPU.
     """
 
     category_of_label: Tensor
@@ -48,7 +47,6 @@ class DPSNet(BaseDetector):
         super().__init__(data_preprocessor or config.get("data_preprocessor"), init_cfg)
         self.detector_config, self.counting_head_config = config.to_dict(), counting_head
         self.detector = MODELS.build(config)
-        pool_by_cells(self.detector)
         self.counting_head = MODELS.build(counting_head) if counting_head else None
         self.counting = self.counting_head is not None
         heads = [module for name, module in self.detector.named_modules() if "bbox_head" in name]

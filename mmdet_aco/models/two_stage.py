@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 from mmcv.ops import RoIAlign
-from mmdet.models import RPNHead
+from mmdet.models import RPNHead, SingleRoIExtractor
 from mmdet.models.utils import unpack_gt_instances
 from mmdet.registry import MODELS
 from mmdet.structures import SampleList
@@ -24,14 +24,16 @@ class _CellwiseRoIAlign(RoIAlign):
         return roi_align(features, rois, self.output_size, self.spatial_scale, self.sampling_ratio)
 
 
-def pool_by_cells(detector: nn.Module) -> None:
-    """Have the detector's RoIAlign layers use ``ops.roi_align`` on a CPU."""
-    for layers in [module for name, module in detector.named_modules() if name.endswith(".roi_layers")]:
-        for level, layer in list(layers.named_children()):
+@MODELS.register_module()
+class CellwiseRoIExtractor(SingleRoIExtractor):
+    """SingleRoIExtractor whose aligned, averaging RoIAlign is ``ops.roi_align`` on a CPU. Other layers are mmcv's."""
+
+    def build_roi_layers(self, layer_cfg: dict[str, Any], featmap_strides: list[int]) -> nn.ModuleList:
+        layers = super().build_roi_layers(layer_cfg, featmap_strides)
+        for level, layer in enumerate(layers):
             if type(layer) is RoIAlign and layer.aligned and layer.pool_mode == "avg":
-                layers.add_module(
-                    level, _CellwiseRoIAlign(layer.output_size, layer.spatial_scale, layer.sampling_ratio)
-                )
+                layers[level] = _CellwiseRoIAlign(layer.output_size, layer.spatial_scale, layer.sampling_ratio)
+        return layers
 
 
 def _patches(level: Tensor, image: Tensor, y: Tensor, x: Tensor) -> Tensor:

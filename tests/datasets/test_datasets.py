@@ -35,13 +35,20 @@ def test_labels_follow_names_whatever_the_files_order(toy_rpc, tmp_path):
     assert dataset.metainfo["classes"][dataset[0]["data_samples"].gt_instances.labels[0]] == name
 
 
-def test_sku110k_loads_a_cut_jpeg_through_a_stock_pipeline(shelf_photos, tmp_path):
+def test_sku110k_loads_a_cut_jpeg_with_load_photo(shelf_photos, tmp_path):
     root = shutil.copytree(shelf_photos, tmp_path / "sku")
     photo = root / "images/val_0.jpg"
     photo.write_bytes(photo.read_bytes()[:-12])
     config = {"type": "SKU110KDataset", "data_root": str(root), "ann_file": "annotations/annotations_val.csv"}
-    sample = DATASETS.build(config | {"pipeline": STOCK})[0]
+    sample = DATASETS.build(config | {"pipeline": [{"type": "LoadPhoto"}, *STOCK[1:]]})[0]
     assert (sample["inputs"].shape, len(sample["data_samples"].gt_instances)) == ((3, 232, 252), 17)
+
+
+def test_a_users_image_loader_is_kept_with_its_options(shelf_photos):
+    file = str(shelf_photos / "annotations/annotations_val.csv")
+    grey = {"type": "LoadImageFromFile", "color_type": "grayscale", "to_float32": True}
+    image = DATASETS.build({"type": "SKU110KDataset", "ann_file": file, "pipeline": [grey]})[0]["img"]
+    assert (image.ndim, image.dtype) == (2, np.float32)
 
 
 def test_a_split_shares_no_photo_between_its_labelled_and_unlabelled_parts(shelf_photos):

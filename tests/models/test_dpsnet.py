@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import torch
 from helpers import random_boxes
+from mmcv.ops import RoIAlign
 from mmdet.models.task_modules import ATSSAssigner
 from mmdet.registry import MODELS
 from mmdet.structures import DetDataSample
@@ -12,12 +13,16 @@ from mmengine.registry import init_default_scope
 from mmengine.structures import InstanceData
 
 from mmdet_aco import config_path
-from mmdet_aco.inference.torch_backend import as_network
+from mmdet_aco.inference.export import export
+from mmdet_aco.inference.loading import write_detector
+from mmdet_aco.inference.torch_backend import as_network, load_detector
 from mmdet_aco.io.errors import InputError
+from mmdet_aco.io.model_folder import ModelFolder
 from mmdet_aco.models import assigner
 from mmdet_aco.models.counting_head import DualPyramidCountingHead
 from mmdet_aco.models.detector_config import resolve_detector
 from mmdet_aco.ops.boxes import overlaps
+from mmdet_aco.structures import Product
 
 TINY = {
     "backbone": {"depth": 18, "base_channels": 8, "stem_channels": 8, "init_cfg": None},
@@ -181,6 +186,42 @@ def test_the_batched_head_has_gfls_losses_and_gradients(counts):
     torch.testing.assert_close(*results)
 
 
+def roi_layer_types(detector):
+    return {type(module) for module in detector.modules() if isinstance(module, RoIAlign)}
+
+
+def test_a_users_roi_align_is_mmcvs_own():
+    assert roi_layer_types(dpsnet(TWO_STAGE)) == {RoIAlign}
+
+
+@pytest.mark.parametrize("name", ["fpn", "mask", "libra", "cascade"])
+def test_the_papers_rcnns_name_the_faster_roi_align(name):
+    detector = resolve_detector(Config.fromfile(config_path(f"dpsnet_{name}_rpc.py")).model.detector)
+    extractors = [part for key, part in detector.roi_head.items() if key.endswith("roi_extractor")]
+    assert extractors
+    for extractor in extractors:
+        (kind,) = roi_layer_types(MODELS.build(extractor))
+        assert kind is not RoIAlign
+
+
+@pytest.mark.parametrize("name", ["fpn", "mask", "libra"])
+def test_the_papers_rcnns_become_models_and_export_with_mmdets_own_parts(name, tmp_path):
+    detector = resolve_detector(Config.fromfile(config_path(f"dpsnet_{name}_rpc.py")).model.detector, 1)
+    detector.backbone.update(TINY["backbone"])
+    (detector.neck[0] if name == "libra" else detector.neck).update(TINY["neck"])
+    detector.test_cfg.rpn.max_per_img, detector.test_cfg.rcnn.max_per_img = 8, 1
+    model = MODELS.build({"type": "DPSNet", "detector": detector})
+    write_detector(tmp_path / "model", model, kind="shelves", products=[Product(1, "item")], long_side=64)
+    stored = load_detector(ModelFolder(tmp_path / "model"))
+    assert RoIAlign not in roi_layer_types(stored)
+    (found,) = as_network(stored)([np.zeros((64, 64, 3), np.uint8)])
+    assert len(found.boxes) == 1
+
+    plain = Config.fromfile(export(tmp_path / "model", tmp_path / "plain", "mmdet") / "config.py")
+    modules = MODELS.build(plain.model).modules()
+    assert not [module for module in modules if type(module).__module__.startswith("mmdet_aco")]
+
+
 @pytest.mark.parametrize("name", ["fpn", "libra", "cascade"])
 def test_the_papers_rcnns_have_stock_mmdets_losses_and_gradients(name):
     detector = resolve_detector(Config.fromfile(config_path(f"dpsnet_{name}_rpc.py")).model.detector, 4)
@@ -189,6 +230,7 @@ def test_the_papers_rcnns_have_stock_mmdets_losses_and_gradients(name):
     detector.train_cfg.rpn_proposal.max_per_img = 20
     ours, results = MODELS.build({"type": "DPSNet", "detector": detector}), []
     detector.rpn_head.type = "RPNHead"
+    detector.roi_head.bbox_roi_extractor.type = "SingleRoIExtractor"
     stock = MODELS.build(detector)
     stock.load_state_dict(ours.detector.state_dict())
     data = stock.data_preprocessor(batch((64, 96), (80, 48)), True)
