@@ -5,33 +5,70 @@ as it is under a config's ``custom_imports``, and otherwise at the moment that m
 Commands that need no network therefore never pay for torch.
 """
 
-import os
 import sys
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import wrapt
 
 __version__ = "0.1.0"
 
+__all__ = [
+    "Auditor",
+    "InputError",
+    "Receipt",
+    "Till",
+    "checkout",
+    "config_path",
+    "detect",
+    "enroll",
+    "evaluate",
+    "fit",
+    "fit_shelves",
+    "ops",
+]
+
 INSTALL_HINT = 'install the stack with: pip install "mmdet_aco[standalone]" (in a checkout, ".[standalone]")'
 
-# albumentations otherwise asks a server for its newest version on every import.
-os.environ.setdefault("NO_ALBUMENTATIONS_UPDATE", "1")
-
-_PUBLIC = {
+# Each public name is imported on first use. A type checker cannot follow that, so it reads the imports below.
+_MODULE_OF = {
+    "Auditor": "shelves.audit",
+    "InputError": "io.errors",
+    "Receipt": "till.receipt",
+    "Till": "till.checkout",
+    "checkout": "till.checkout",
+    "detect": "till.detect",
+    "enroll": "gallery.enroll",
+    "evaluate": "evaluation.evaluate",
     "fit": "till.fit.run",
     "fit_shelves": "shelves.fit",
-    "enroll": "gallery.enroll",
-    "checkout": "till.checkout",
-    "Till": "till.checkout",
-    "Auditor": "shelves.audit",
-    "detect": "till.detect",
-    "evaluate": "evaluation.evaluate",
-    "InputError": "io.errors",
 }
+
+if TYPE_CHECKING:
+    from . import ops
+    from .evaluation.evaluate import evaluate
+    from .gallery.enroll import enroll
+    from .io.errors import InputError
+    from .shelves.audit import Auditor
+    from .shelves.fit import fit_shelves
+    from .till.checkout import Till, checkout
+    from .till.detect import detect
+    from .till.fit.run import fit
+    from .till.receipt import Receipt
+else:
+
+    def __getattr__(name: str) -> object:
+        if name == "ops":
+            return import_module(".ops", __name__)
+        if name in _MODULE_OF:
+            return getattr(import_module(f".{_MODULE_OF[name]}", __name__), name)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, *(name for name in globals() if name.startswith("__"))]
 
 
 def config_path(name: str) -> str:
@@ -39,18 +76,9 @@ def config_path(name: str) -> str:
     return str(Path(__file__).parent / ".mim" / "configs" / name)
 
 
-def __getattr__(name: str) -> Any:
-    if name == "ops":
-        return import_module(".ops", __name__)
-    if name in _PUBLIC:
-        return getattr(import_module(f".{_PUBLIC[name]}", __name__), name)
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-
-
 wrapt.register_post_import_hook(lambda _: import_module(".compat.kernels", __name__).install(), "mmcv")
 wrapt.register_post_import_hook(lambda _: import_module("._register", __name__), "mmdet")
 
-if "mmengine" in sys.modules:
-    if not (find_spec("mmdet") and find_spec("mmcv")):
-        raise ModuleNotFoundError(f"mmdet_aco needs mmdet and mmcv: {INSTALL_HINT}", name="mmdet")
+# A program may use mmengine for something else, and have no mmdet to register with.
+if "mmengine" in sys.modules and find_spec("mmdet") and find_spec("mmcv"):
     import_module("mmdet")
