@@ -10,7 +10,7 @@ from mmengine.dataset import Compose
 from mmengine.dist import get_dist_info
 from torch.utils.data import Dataset, Sampler
 
-from ..io.photos import list_photos, photo_size
+from ..io.photos import list_photos, readable_photos
 from ..io.pseudo_labels import PseudoLabelFile
 from ..io.sku110k import read_labels
 from .labelled import in_root, seeded_split
@@ -22,7 +22,7 @@ def unlabelled_photos(
     split: Sequence[float] | None = None,
     split_seed: int = 0,
 ) -> list[Path]:
-    """The photos in a list, in a folder or in an annotation file, whose boxes are left behind."""
+    """The readable photos in a list, in a folder or in an annotation file, whose boxes are left behind."""
     if not isinstance(photos, str):
         paths = [in_root(data_root, path) for path in photos]
     elif (source := in_root(data_root, photos)).is_file():
@@ -32,9 +32,7 @@ def unlabelled_photos(
         paths = list_photos(source)
     if split:
         paths = [paths[index] for index in seeded_split(len(paths), split, split_seed)]
-    for path in paths:
-        photo_size(path)
-    return paths
+    return readable_photos(paths)
 
 
 class PhotoDataset(Dataset):

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..structures import Product
 from .errors import InputError, listing
-from .photos import photo_size
+from .photos import photo_size, readable_photos
 
 MAX_PRODUCTS = 100_000
 
@@ -102,6 +102,12 @@ class Annotations:
         if unknown := [name for name in used if name not in position]:
             raise InputError(f"{self.source}: names products that are not in the catalogue: {listing(unknown)}")
         return np.array([position.get(name, -1) for name in self.names], np.int64)[self.boxes.label]
+
+    def readable(self) -> "Annotations":
+        """The set to train on: without the few photos that ``readable_photos`` skips."""
+        paths = [self.path(index) for index in range(len(self.photos))]
+        readable = set(readable_photos(paths))
+        return self.subset([index for index, path in enumerate(paths) if path in readable])
 
     def check_photos(self) -> None:
         """Refuse photos that are missing, or whose shape is not the one that was labelled."""

@@ -1,32 +1,53 @@
 """Photos in and out. In memory a photo is an upright ``(H, W, 3)`` uint8 array in BGR order."""
 
 import io
+import logging
 import os
+import re
+import struct
 from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TypeVar
+from typing import IO, TypeVar
 
 import cv2
 import numpy as np
 from natsort import natsorted
 from PIL import ExifTags, Image, ImageOps
-from pillow_heif import register_heif_opener
+from PIL.AvifImagePlugin import AvifImageFile
+from PIL.BmpImagePlugin import BmpImageFile
+from PIL.JpegImagePlugin import JpegImageFile
+from PIL.PngImagePlugin import PngImageFile
+from PIL.TiffImagePlugin import TiffImageFile
+from PIL.WebPImagePlugin import WebPImageFile
+from pillow_heif import HeifImageFile
 
 from .errors import InputError
 from .files import PathLike, atomic, read_bytes
 
-register_heif_opener()
+log = logging.getLogger(__name__)
 
 Item = TypeVar("Item")
 
-SUFFIXES = {".jpg", ".jpeg", ".jfif", ".png", ".webp", ".bmp", ".tif", ".tiff", ".heic", ".heif"}
+SUFFIXES = {".jpg", ".jpeg", ".jfif", ".png", ".webp", ".bmp", ".tif", ".tiff", ".heic", ".heif", ".avif"}
 MAX_PIXELS = 250_000_000
-_FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "TIFF", "HEIF")
+MAX_ASPECT_RATIO = 100
+# Each format's first bytes and its reader. Image.open would need two changes to the whole process: a HEIF plugin, and
+# a higher Image.MAX_IMAGE_PIXELS, which is below what phones take.
+_READERS = (
+    (rb"\xff\xd8\xff", JpegImageFile),
+    (rb"\x89PNG", PngImageFile),
+    (rb"RIFF....WEBP", WebPImageFile),
+    (rb"BM", BmpImageFile),
+    (rb"II|MM", TiffImageFile),
+    (rb"....ftyp.{0,24}avi[fs]", AvifImageFile),
+    (rb"....ftyp", HeifImageFile),
+)
 _JPEG_START, _JPEG_END = b"\xff\xd8", b"\xff\xd9"
-
-# Pillow's own limit is below what phones take, so ours replaces it.
-Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS or 0, MAX_PIXELS)
+# Within a JPEG's pixel data, 0xFF is followed only by a zero, a restart marker or padding.
+_JPEG_MARKER = re.compile(rb"\xff[^\x00\xd0-\xd7\xff]")
+_QUALITY = 92
 
 
 def list_photos(folder: PathLike, required: bool = True) -> list[Path]:
@@ -52,6 +73,11 @@ def evenly(items: Sequence[Item], most: int) -> list[Item]:
     return [items[index * len(items) // count] for index in range(count)]
 
 
+def as_text(file_name: str) -> str:
+    """Spell out the bytes of a name that is not UTF-8. Python keeps them as surrogates, which no text file can hold."""
+    return file_name.encode(errors="surrogateescape").decode(errors="backslashreplace")
+
+
 def named_photos(sources: Iterable[PathLike]) -> list[tuple[Path, str]]:
     """Expand files and folders into photos, each with the name by which results refer to it."""
     found = []
@@ -61,28 +87,44 @@ def named_photos(sources: Iterable[PathLike]) -> list[tuple[Path, str]]:
         else:
             found.append((source, source.name))
     if len({name for _, name in found}) < len(found):
-        return [(path, path.as_posix()) for path, _ in found]
-    return found
+        found = [(path, path.as_posix()) for path, _ in found]
+    return [(path, as_text(name)) for path, name in found]
+
+
+def _identified(file: IO[bytes]) -> Image.Image:
+    start = file.read(40)
+    file.seek(0)
+    for signature, reader in _READERS:
+        if re.match(signature, start, re.DOTALL):
+            return reader(file)
+    raise Image.UnidentifiedImageError
 
 
 @contextmanager
 def _opened(path: PathLike, data: bytes | None = None) -> Iterator[Image.Image]:
     try:
-        with Image.open(path if data is None else io.BytesIO(data), formats=_FORMATS) as image:
+        with open(path, "rb") if data is None else io.BytesIO(data) as file, _identified(file) as image:
             if image.width * image.height > MAX_PIXELS:
-                raise Image.DecompressionBombError
+                raise InputError(f"{path}: more than the limit of {MAX_PIXELS:,} pixels")
+            if max(image.size) > MAX_ASPECT_RATIO * min(image.size):
+                raise InputError(f"{path}: is {image.width}x{image.height}, which is too narrow for a photo")
             yield image
+    except InputError:
+        raise
     except Image.DecompressionBombError:
-        raise InputError(f"{path}: more than the limit of {MAX_PIXELS:,} pixels") from None
+        # The readers of TIFF and WebP apply Pillow's limit themselves.
+        raise InputError(f"{path}: more pixels than PIL.Image.MAX_IMAGE_PIXELS allows; save it as JPEG") from None
     except FileNotFoundError:
         raise InputError(f"{path}: no such file") from None
     except Image.UnidentifiedImageError:
         raise InputError(f"{path}: not a photo, or damaged") from None
-    except (OSError, ValueError, SyntaxError, EOFError) as error:
-        raise InputError(f"{path}: cannot be decoded ({error})") from None
+    except (OSError, ValueError, SyntaxError, EOFError, RuntimeError, TypeError, struct.error) as error:
+        raise InputError(f"{path}: damaged, and cannot be decoded ({' '.join(str(error).split())})") from None
 
 
 def _upright_size(image: Image.Image) -> tuple[int, int]:
+    if isinstance(image, TiffImageFile) and ExifTags.Base.Orientation in image.tag_v2:
+        return image.size  # Pillow has turned it already.
     sideways = image.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
     return (image.height, image.width) if sideways else image.size
 
@@ -102,15 +144,49 @@ def read_photo(path: PathLike, size: tuple[int, int] | None = None, alpha: bool 
     """
     data = read_bytes(path)
     cut_short = data.startswith(_JPEG_START) and not data.endswith(_JPEG_END)
-    with _opened(path, data + _JPEG_END if cut_short else data) as image:
+    # An interrupted copy can leave zeros in place of the rest.
+    with _opened(path, data.rstrip(b"\0") + _JPEG_END if cut_short else data) as image:
+        full_height = image.height
         if size:
             image.draft(None, size if _upright_size(image) == image.size else (size[1], size[0]))
-        # libjpeg paints what is missing mid-grey. A sliver is harmless; more would hide products.
-        if cut_short and (np.asarray(image)[int(image.height * 0.97) - 17 :] == 128).all():
+        # libjpeg paints what is missing mid-grey, in rows of 16 pixels. A sliver is harmless; more would hide products.
+        last_needed = max(0, int(image.height * (0.97 - 16 / full_height)) - 1)
+        if cut_short and (np.asarray(image)[last_needed:] == 128).all():
             raise EOFError("much of the file is missing")
         ImageOps.exif_transpose(image, in_place=True)
         pixels = _to_bgr(image, alpha)
     return resize(pixels, size) if size else pixels
+
+
+def _damage(path: Path) -> InputError | None:
+    """Why ``read_photo`` would fail. A JPEG whose pixel data runs unbroken to its end marker needs no decoding."""
+    try:
+        data = read_bytes(path)
+        with _opened(path, data) as image:
+            # Opening stops where the pixel data starts.
+            marker = _JPEG_MARKER.search(data, image.fp.tell()) if isinstance(image, JpegImageFile) else None
+        if not (marker and marker[0] == _JPEG_END):
+            read_photo(path)
+    except InputError as error:
+        return error
+    except OSError as error:
+        return InputError(f"{path}: cannot be read ({error.strerror})")
+    return None
+
+
+def readable_photos(paths: Sequence[Path]) -> list[Path]:
+    """The training photos that can be read, in their order. Each of the others is named in a warning.
+
+    Raises InputError if many are damaged or missing: more than half, or more than both five and a tenth.
+    """
+    with ThreadPoolExecutor(min(4, cv2.getNumberOfCPUs())) as pool:
+        errors = list(pool.map(_damage, paths))
+    damaged = list(filter(None, errors))
+    if len(damaged) > min(len(paths) / 2, max(5, len(paths) / 10)):
+        raise InputError(f"{damaged[0]}; {len(damaged)} of {len(paths)} photos cannot be read, too many to skip")
+    for error in damaged:
+        log.warning("%s; skipped", error)
+    return [path for path, error in zip(paths, errors, strict=True) if error is None]
 
 
 def _to_bgr(image: Image.Image, alpha: bool) -> np.ndarray:
@@ -143,7 +219,7 @@ def resize(pixels: np.ndarray, size: tuple[int, int]) -> np.ndarray:
     return cv2.resize(pixels, size, interpolation=cv2.INTER_AREA if shrinking else cv2.INTER_LINEAR)
 
 
-def encode_photo(pixels: np.ndarray, suffix: str = ".jpg", quality: int = 92) -> bytes:
+def encode_photo(pixels: np.ndarray, suffix: str = ".jpg", quality: int = _QUALITY) -> bytes:
     options = [] if suffix == ".png" else [cv2.IMWRITE_JPEG_QUALITY, quality]
     return cv2.imencode(suffix, pixels, options)[1].tobytes()
 
@@ -151,3 +227,15 @@ def encode_photo(pixels: np.ndarray, suffix: str = ".jpg", quality: int = 92) ->
 def write_photo(path: PathLike, pixels: np.ndarray) -> None:
     with atomic(path) as scratch:
         scratch.write_bytes(encode_photo(pixels, Path(path).suffix))
+
+
+def write_commented_jpeg(path: PathLike, pixels: np.ndarray, comment: bytes) -> None:
+    with atomic(path) as scratch:
+        image, encoded = Image.fromarray(cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB)), io.BytesIO()
+        image.save(encoded, "JPEG", quality=_QUALITY, comment=comment)
+        scratch.write_bytes(encoded.getvalue())
+
+
+def photo_comment(path: PathLike) -> bytes:
+    with _opened(path) as image:
+        return image.info.get("comment", b"")

@@ -8,8 +8,8 @@ from typing import Any
 from ..inference.frames import unlabelled_files, with_frames
 from ..inference.loading import BACKBONE, backbone_options, write_detector
 from ..io.errors import InputError
-from ..io.files import CACHE, PathLike, atomic, fingerprint, job_folder, refuse_overwrite, write_json
-from ..io.photos import photo_size
+from ..io.files import CACHE, PathLike, atomic, fingerprint, job_folder, read_json, refuse_overwrite, write_json
+from ..io.photos import readable_photos
 from ..io.pseudo_labels import PseudoLabelFile
 from ..io.report import Section, round_sections, write_report
 from ..io.sku110k import read_labels
@@ -35,6 +35,13 @@ class ShelvesResult:
         ]
 
 
+def _upgrade_job(record: Path, with_damaged: str, inputs: str) -> None:
+    """Let a run of version 0.1 continue, whose fingerprint counted damaged photos too."""
+    job = read_json(record) if with_damaged != inputs and record.exists() else None
+    if isinstance(job, dict) and job.get("inputs") == with_damaged:
+        write_json(record, job | {"inputs": inputs})
+
+
 def fit_shelves(
     labelled: PathLike,
     unlabelled: PathLike,
@@ -58,19 +65,23 @@ def fit_shelves(
     """
     deadline = time.monotonic() + 60 * minutes
     refuse_overwrite(Path(out, "model"))
-    sets = [read_labels(labelled, photos), *([read_labels(val)] if val else [])]
+    sets = [read_labels(labelled, photos).readable(), *([read_labels(val).readable()] if val else [])]
     for one in sets:
         one.check_photos()
         if not len(one.boxes):
             raise InputError(f"{one.source}: has no boxes")
-    stills, videos = unlabelled_files(unlabelled)
-    for path in stills:
-        photo_size(path)
+    listed, videos = unlabelled_files(unlabelled)
+    stills = readable_photos(listed)
 
     from .runs import ShelfRuns
 
     start = backbone_options(backbone)
-    inputs = fingerprint((minutes, seed, backbone, options), [*(one.source for one in sets), *stills, *videos])
+    settings, sources = (minutes, seed, backbone, options), [one.source for one in sets]
+    # Damaged photos are no input, so removing one does not make this another run.
+    inputs = fingerprint(settings, [*sources, *stills, *videos])
+    _upgrade_job(
+        Path(out, "job.json"), fingerprint(settings, [*sources, *filter(Path.is_file, listed), *videos]), inputs
+    )
     with job_folder(out, "fit-shelves", inputs) as run:
         runs = ShelfRuns(run, sets, deadline, minutes, start | {"randomness.seed": seed}, options or {})
         real = with_frames(stills, videos, run / CACHE, runs.most_photos)
