@@ -1,71 +1,152 @@
-"""A shop's price list. Prices are exact decimals."""
+"""A shop's price list. Prices are exact decimals, and what the list leaves open is refused."""
 
-import re
-import unicodedata
-from collections import Counter
-from collections.abc import Sequence
+import logging
+import threading
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from decimal import Decimal
+from pathlib import Path
 
 from ..structures import Product
 from .errors import InputError, listing
-from .files import PathLike
-from .tables import cell_key, read_table
+from .files import PathLike, read_bytes
+from .numbers import NumberCell, decimal_marks, is_ambiguous, is_number, parse_number, split_number
+from .price_words import currency, is_never_billed, is_selling_price, may_be_selling_price
+from .product_rows import BARCODE_DIGITS, ProductRows, is_product_heading, read_product_rows
+from .tables import Row, Table, cell_key, is_workbook
 
-Rows = list[tuple[int, list[str]]]
+log = logging.getLogger(__name__)
 
-_PRICE = re.compile(r"price|preis|prix|precio|prezzo|preço|prijs|cena|цена|价|價|قیمت|mrp|rrp")
-_NOT_PRICE = re.compile(r"cost|purchas|wholesale|buy|supplier|einkauf|achat|进价|成本")
-_NUMBER = re.compile(r"[^\d(−-]*?(\d[\d.,' ’]*|[.,]\d+)(?:-|[^\d%-]*)")  # noqa: RUF001
-_NO_PRICE = {"", "-", "n/a", "na", "#n/a", "null", "none"}
-
-
-def _digits(cell: str) -> str | None:
-    """A number without its currency sign, or None."""
-    found = _NUMBER.fullmatch(unicodedata.normalize("NFKC", re.sub(r"(?<=[^\W\d])\.", "", cell)))
-    return found and re.sub(r"[' ’]", "", found[1]).rstrip(".,")  # noqa: RUF001
+_NO_PRICE = {"", "-", "\u2013", "\u2014", "n/a", "na", "#n/a", "null", "none"}
+# Seconds for which a changed file must stay as it is: any file, and one that has lost rows.
+_SETTLE, _SETTLE_SHORTER = 0.2, 10.0
 
 
-def _decimal_mark(path: PathLike, numbers: list[tuple[int, str]]) -> str:
-    """The mark that the column's own numbers prove. ``1,250`` alone proves nothing."""
-    proven, unclear = set(), []
-    for line, number in numbers:
-        marks, parts = re.findall(r"[.,]", number), re.split(r"[.,]", number)
-        if len(marks) > 1 and len(set(marks)) == 1:
-            proven.add("," if marks[0] == "." else ".")
-        elif len(marks) > 1 or (marks and not (len(parts[1]) == 3 and re.fullmatch(r"[1-9]\d{0,2}", parts[0]))):
-            proven.add(marks[-1])
-        elif marks:
-            unclear.append((line, number))
-    if len(proven) > 1:
-        raise InputError(f"{path}: prices mix decimal points and decimal commas; use one, and name it with --decimal")
-    if unclear and not proven:
-        line, number = unclear[0]
-        raise InputError(f"{path}, line {line}: {number} may hold thousands or decimals; give the mark with --decimal")
-    return proven.pop() if proven else "."
+@dataclass(frozen=True)
+class _Listed:
+    """Every product that has a row, in the file's order, at 0 if it has no price. ``columns`` is for the log."""
+
+    amounts: dict[str, Decimal]
+    columns: str
+
+    def announced(self, path: PathLike, products: Sequence[Product]) -> dict[str, Decimal]:
+        prices = {name: amount for name, amount in self.amounts.items() if amount}
+        log.info("%s: %s; %d of %d products have a price", path, self.columns, len(prices), len(products))
+        if unpriced := [product.name for product in products if product.name not in prices]:
+            log.warning("%s: no price for %s", path, listing(unpriced))
+        return prices
 
 
-def _price_column(path: PathLike, rows: Rows, first: int, key_column: int, wanted: str | None) -> int:
-    """The column to bill. ``first`` is the first row that names a product; the header is above it."""
-    above = [[cell_key(cell) for cell in cells] for _, cells in rows[:first] if sum(map(bool, cells)) > 1]
-    if wanted:
-        for header in above:
-            if cell_key(wanted) in header:
-                return header.index(cell_key(wanted))
-        if not wanted.isdigit() or not 0 < int(wanted) <= len(rows[first][1]):
-            raise InputError(f"{path}: has no column {wanted!r}")
-        return int(wanted) - 1
-    header = next((cells for cells in reversed(above) if any(map(_PRICE.search, cells))), [])
-    if header:
-        columns = [index for index, cell in enumerate(header) if _PRICE.search(cell) and not _NOT_PRICE.search(cell)]
+def _price_column(found: ProductRows) -> int:
+    table = found.table
+    others = [column for column in table.columns if column not in found.columns]
+    numeric = [column for column in others if any(split_number(row.cell(column)) for row in table.rows)]
+    plain = [column for column in others if is_selling_price(table.heading(column))]
+    if plain:
+        candidates = {*plain, *(column for column in numeric if may_be_selling_price(table.heading(column)))}
     else:
-        # With no heading to go by, a column is the price only if nothing suggests that it is anything else.
-        labelled = any(not any(map(_digits, cells)) for cells in above)
-        numeric = [index for index, cell in enumerate(rows[first][1]) if index != key_column and _digits(cell)]
-        columns = [] if labelled else numeric
-    if len(columns) != 1:
-        among = f" among {listing(header[index] for index in columns)}" if header and columns else ""
-        raise InputError(f"{path}: cannot tell which column is the price{among}; name it with --price-column")
-    return columns[0]
+        candidates = set() if table.header.cells else set(numeric)
+    if len(candidates) == 1:
+        (column,) = candidates
+        # Headings may take two rows, with "Purchase" above "Price".
+        under_cost = any(is_never_billed(title.cell(column)) for title in table.titles if any(title.cells[1:]))
+        cells = [row.cell(column) for row in table.rows]
+        barcodes = not plain and any(cell.isdigit() and len(cell) >= BARCODE_DIGITS for cell in cells)
+        if not under_cost and not barcodes:
+            return column
+    raise InputError(
+        f"{table.path}: cannot tell which column is the selling price among {table.labels()}; "
+        "name it with --price-column"
+    )
+
+
+def _is_split(table: Table, row: Row, column: int) -> bool:
+    """Whether a comma outside quotes has cut a cell in two, and pushed the rest of the row to the right."""
+    width = len(table.header.cells)
+    headed = max(index + 1 for index, heading in enumerate(table.header.cells) if heading)
+    spilt = [cell for cell in row.cells[max(headed, column + 1) :] if not isinstance(cell, NumberCell)]
+    halves = len(row.cells) > width and row.cell(column)[-1:].isdigit() and row.cell(column + 1).isdigit()
+    return (halves and "." not in row.cell(column)) or any(row.cells[width:]) or any(map(split_number, spilt))
+
+
+def _check_layout(found: ProductRows, column: int) -> None:
+    """Refuse a list in which ``column`` does not mean the same all the way down."""
+    table = found.table
+    if not table.header.cells:
+        return
+    for _, row in found.entries:
+        if _is_split(table, row, column):
+            raise InputError(
+                f"{table.path}, line {row.line}: more cells than columns; put prices that hold a comma in quotes"
+            )
+    for row in table.rows:
+        is_header = any(map(is_product_heading, row.cells)) and not any(map(split_number, row.cells))
+        changed = cell_key(row.cell(column)) not in ("", cell_key(table.heading(column)))
+        if is_header and changed and row.line < found.entries[-1][1].line:
+            raise InputError(f"{table.path}, line {row.line}: a second table starts here, with other headings")
+
+
+def _numbers(table: Table, column: int) -> dict[int, str]:
+    """By line, the number of each cell that is an amount of money. All must be in one currency."""
+    numbers, signs = {}, dict[str, Row]()
+    for row in table.rows:
+        if not (parts := split_number(row.cell(column))):
+            continue
+        before, number, after = parts
+        if (sign := currency(before, after)) is not None and is_number(number):
+            numbers[row.line] = number
+            signs.setdefault(sign, row)
+    signed = [row for sign, row in signs.items() if sign]
+    if len(signed) > 1:
+        first, second = (row.cell(column) for row in signed[:2])
+        raise InputError(f"{table.path}, line {signed[1].line}: {second!r} has another currency sign than {first!r}")
+    return numbers
+
+
+def _decimal_mark(path: PathLike, billed: dict[int, str], column: list[str]) -> str:
+    """The mark that the billed numbers prove, or else the whole column. ``1,250`` alone proves nothing."""
+    marks = decimal_marks(billed.values())
+    if not marks:
+        raise InputError(f"{path}: prices mix decimal points and decimal commas; use one, and name it with --decimal")
+    unclear = [line for line, number in billed.items() if is_ambiguous(number)]
+    if len(marks) > 1 and unclear:
+        marks = decimal_marks(column)
+        if len(marks) != 1:
+            line, number = unclear[0], billed[unclear[0]]
+            raise InputError(
+                f"{path}, line {line}: {number} may hold thousands or decimals; give the mark with --decimal"
+            )
+    return marks[0]
+
+
+def _read(
+    path: PathLike, products: Sequence[Product], wanted: str | None, decimal: str | None, encoding: str
+) -> _Listed:
+    if decimal and decimal not in (".", ","):
+        raise InputError(f"the decimal mark must be '.' or ',', not {decimal!r}")
+    found = read_product_rows(path, products, is_selling_price, encoding, ", or name its encoding with --encoding")
+    table = found.table
+    column = table.column(str(wanted)) if wanted else _price_column(found)
+    _check_layout(found, column)
+    numbers = _numbers(table, column)
+    billed = {row.line: numbers[row.line] for _, row in found.entries if row.line in numbers}
+    mark = decimal or _decimal_mark(path, billed, list(numbers.values()))
+
+    amounts: dict[str, Decimal] = {}
+    for name, row in found.entries:
+        where, cell = f"{path}, line {row.line}", row.cell(column)
+        if cell_key(cell) in _NO_PRICE:
+            continue
+        if row.line not in billed:
+            raise InputError(f"{where}: {cell!r} is not a price, which is a number with a currency sign or none")
+        price = parse_number(billed[row.line], mark)
+        if price is None:
+            raise InputError(f"{where}: {cell!r} is not a price with the decimal mark {mark!r}")
+        if amounts.setdefault(name, price) != price:
+            raise InputError(f"{where}: gives {name} a second price, {price} after {amounts[name]}")
+    columns = f"products from {' and '.join(map(table.label, found.columns))}, prices from {table.label(column)}"
+    return _Listed({name: amounts.get(name, Decimal(0)) for name, _ in found.entries}, columns)
 
 
 def read_prices(
@@ -81,43 +162,97 @@ def read_prices(
         column: The price column's heading, or its number from 1.
         decimal: The decimal mark, ``.`` or ``,``.
     """
-    rows = read_table(path, encoding, ", or name its encoding with --encoding")
-    owners: dict[str, set[str]] = {}
-    for product in products:
-        for text in filter(None, (product.name, product.sku)):
-            owners.setdefault(cell_key(text), set()).add(product.name)
-    hits = [
-        (row, index)
-        for row, (_, cells) in enumerate(rows)
-        for index, cell in enumerate(cells)
-        if cell_key(cell) in owners
-    ]
-    if not hits:
-        raise InputError(f"{path}: no cell holds the name or SKU of a product, such as {products[0].name!r}")
-    key_column = Counter(index for _, index in hits).most_common(1)[0][0]
-    listed = [row for row, index in hits if index == key_column]
-    price_column = _price_column(path, rows, listed[0], key_column, column)
-    width = max((len(cells) for _, cells in rows[: listed[0]] if any(cells[price_column:])), default=None)
+    return _read(path, products, column, decimal, encoding).announced(path, products)
 
-    entries = []
-    for line, cells in (rows[row] for row in listed):
-        if width and any(cells[width:]):
-            raise InputError(f"{path}, line {line}: more cells than columns; put prices that hold a comma in quotes")
-        cell = cells[price_column] if price_column < len(cells) else ""
-        if cell_key(cell) in _NO_PRICE:
-            continue
-        if not (number := _digits(cell)):
-            raise InputError(f"{path}, line {line}: {cell!r} is not a price")
-        entries.append((line, number, cells[key_column]))
-    mark = decimal or _decimal_mark(path, [(line, number) for line, number, _ in entries])
-    group = "," if mark == "." else "."
 
-    prices: dict[str, Decimal] = {}
-    for line, number, name in entries:
-        if not re.fullmatch(rf"(\d*|\d{{1,3}}(\{group}\d{{2,3}})*\{group}\d{{3}})(\{mark}\d+)?", number):
-            raise InputError(f"{path}, line {line}: {number} is not a price with the decimal mark {mark!r}")
-        price, matches = Decimal(number.replace(group, "").replace(mark, ".")), owners[cell_key(name)]
-        for owner in {name} & matches or matches:
-            if prices.setdefault(owner, price) != price:
-                raise InputError(f"{path}, line {line}: gives {owner} a second price, {price} after {prices[owner]}")
-    return {name: price for name, price in prices.items() if price}
+@dataclass(frozen=True)
+class _Version:
+    """What changes whenever a file is written or replaced."""
+
+    modified: float
+    changed: int
+    size: int
+    inode: int
+
+
+class PriceList:
+    """A price list that follows its file. The arguments are those of ``read_prices``.
+
+    A bad file raises InputError at first. Later it only gets a warning, and the last good prices stay.
+    """
+
+    def __init__(
+        self,
+        path: PathLike,
+        products: Sequence[Product],
+        column: str | None = None,
+        decimal: str | None = None,
+        encoding: str = "utf-8",
+    ) -> None:
+        self.path, self.products = Path(path).absolute(), products
+        self._options = column, decimal, encoding
+        self._lock = threading.Lock()
+        self._seen, self._seen_at = self._version(), time.monotonic()
+        self._waiting: tuple[_Listed, bool] | None = None
+        self._take(*self._load())
+
+    def current(self) -> Mapping[str, Decimal]:
+        """Prices by name. A mapping never changes once it is returned, so a receipt can keep it."""
+        with self._lock:
+            if (version := self._version()) != self._seen:
+                self._seen, self._seen_at, self._waiting = version, time.monotonic(), None
+                try:
+                    self._reload()
+                except (InputError, OSError) as error:
+                    log.warning("%s; the old prices stay in use", error)
+                    if isinstance(error, OSError):
+                        self._seen = None  # A lock or a network fault can end without any change to the file.
+            if self._waiting and self._quiet_for() >= _SETTLE_SHORTER:
+                self._take(*self._waiting)
+            return self._prices
+
+    def _version(self) -> _Version | None:
+        try:
+            status = self.path.stat()
+        except OSError:
+            return None
+        return _Version(status.st_mtime, status.st_ctime_ns, status.st_size, status.st_ino)
+
+    def _quiet_for(self) -> float:
+        """Seconds since the file changed. A file server's clock may be ahead of ours."""
+        by_its_date = time.time() - self._seen.modified if self._seen else _SETTLE
+        return max(by_its_date, time.monotonic() - self._seen_at)
+
+    def _load(self) -> tuple[_Listed, bool]:
+        """The list, and whether its end is marked: by a line break, or by being a workbook."""
+        time.sleep(max(0.0, _SETTLE - self._quiet_for()))
+        data = read_bytes(self.path)
+        ended = is_workbook(data) or data.rstrip(b"\0").endswith((b"\n", b"\r"))  # In UTF-16 a zero byte follows.
+        return _read(self.path, self.products, *self._options), ended
+
+    def _reload(self) -> None:
+        listed, ended = self._load()
+        if self._version() != self._seen:
+            raise InputError(f"{self.path}: is still being written")
+        lost = [name for name in self._prices if name not in listed.amounts]
+        if not ended and self._looks_cut(listed, lost):
+            raise InputError(f"{self.path}: looks half-written; if it is whole, end its last line with a line break")
+        if lost and self._quiet_for() < _SETTLE_SHORTER:
+            self._waiting = listed, ended
+            raise InputError(
+                f"{self.path}: has lost {listing(lost)} and may be half-written, "
+                f"so it must first stay unchanged for {_SETTLE_SHORTER:.0f} s"
+            )
+        self._take(listed, ended)
+
+    def _looks_cut(self, listed: _Listed, lost: list[str]) -> bool:
+        """For a file without a last line break: whether it may have been cut where that costs a price or a digit."""
+        last, new = list(listed.amounts.items())[-1]
+        old = self._prices.get(last, Decimal(0))
+        if self._ended:
+            return bool(lost) or new != old
+        return new != old and (bool(lost) or not new or str(old).startswith(str(new)))
+
+    def _take(self, listed: _Listed, ended: bool) -> None:
+        self._prices = listed.announced(self.path, self.products)
+        self._ended, self._waiting = ended, None

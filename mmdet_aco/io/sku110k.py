@@ -1,6 +1,7 @@
 """SKU-110K's annotation files: CSV rows of name, x1, y1, x2, y2, class, width and height."""
 
-import math
+import re
+from functools import cache
 from pathlib import Path
 
 from ..structures import Product
@@ -8,17 +9,30 @@ from .annotations import Annotations, Boxes, Photo, clipped
 from .coco import photo_folder, read_coco
 from .errors import InputError
 from .files import PathLike
-from .tables import read_table
+from .numbers import decimal_marks, is_ambiguous, is_number, parse_number
+from .tables import Row, read_table
 
 COLUMNS = "name, x1, y1, x2, y2, class, width, height"
+_CORNERS, _SIZE = (1, 2, 3, 4), (6, 7)
 
 
-def _numbers(cells: list[str]) -> list[float] | None:
-    try:
-        numbers = [float(cells[column].replace(",", ".")) for column in (1, 2, 3, 4, 6, 7)]
-    except (ValueError, IndexError):
-        return None
-    return numbers if all(map(math.isfinite, numbers)) and 1 <= min(numbers[4:]) <= max(numbers[4:]) < 2**20 else None
+def _decimal_mark(file: Path, rows: list[Row]) -> str:
+    """The mark that the file's numbers prove, or else the format's own, which is the point."""
+    numbers = {cell for row in rows for column in _CORNERS + _SIZE if not (cell := row.cell(column)).isdecimal()}
+    marks = decimal_marks(filter(is_number, numbers))
+    if not marks:
+        raise InputError(f"{file}: mixes decimal points and decimal commas")
+    if len(marks) == 1 or not numbers:
+        return marks[0]
+    # No photo is 2.448 pixels wide, so a mark there is one of thousands.
+    for size in {row.cell(column) for row in rows for column in _SIZE}:
+        if re.fullmatch(r"\d{1,2}[.,]\d{3}", size):
+            return "." if "," in size else ","
+    unclear = {number for number in numbers if "," in number and is_ambiguous(number)}
+    for line, cells in rows:
+        if found := unclear.intersection(cells):
+            raise InputError(f"{file}, line {line}: {min(found)} may hold thousands or decimals; remove its comma")
+    return "."
 
 
 def read_sku110k(path: PathLike, photos: PathLike | None = None) -> Annotations:
@@ -26,10 +40,19 @@ def read_sku110k(path: PathLike, photos: PathLike | None = None) -> Annotations:
     file = Path(path)
     listed: dict[str, tuple[int, Photo]] = {}
     owners, corners = [], []
-    for line, cells in read_table(file):
-        numbers = _numbers(cells)
-        if numbers is None or not (cells[0] and cells[5]):
-            if not listed and sum(cell.replace(".", "").isdigit() for cell in cells) < 2:
+    rows = read_table(file)
+    mark = _decimal_mark(file, rows)
+
+    @cache
+    def number(cell: str) -> float | None:
+        value = parse_number(cell, mark)
+        return None if value is None else float(value)
+
+    for row in rows:
+        line, cells = row
+        numbers = [value for column in _CORNERS + _SIZE if (value := number(row.cell(column))) is not None]
+        if len(numbers) < 6 or not (cells[0] and cells[5] and 1 <= min(numbers[4:]) <= max(numbers[4:]) < 2**20):
+            if not listed and sum(map(is_number, cells)) < 2:
                 continue  # A title or a header.
             raise InputError(f"{file}, line {line}: expected {COLUMNS}")
         name = cells[0].replace("\\", "/")
@@ -54,6 +77,6 @@ def read_sku110k(path: PathLike, photos: PathLike | None = None) -> Annotations:
 
 def read_labels(path: PathLike, photos: PathLike | None = None, clip: bool = True) -> Annotations:
     """Read a COCO file or, going by its suffix, a SKU-110K one."""
-    if Path(path).suffix.lower() in (".csv", ".tsv", ".txt"):
+    if Path(path).suffix.lower() in (".csv", ".tsv", ".txt", ".xlsx"):
         return read_sku110k(path, photos)
     return read_coco(path, photos, clip)

@@ -11,6 +11,7 @@ from mmdet_aco.io import masks
 from mmdet_aco.io.coco import read_coco, read_results
 from mmdet_aco.io.errors import InputError
 from mmdet_aco.io.exemplars import read_catalogue
+from mmdet_aco.io.photos import write_photo
 from mmdet_aco.io.rpc_names import parse_rpc_name
 from mmdet_aco.io.sku110k import read_sku110k
 
@@ -110,6 +111,37 @@ def test_fuzzed_sku110k_gives_only_clear_errors(tmp_path, junk):
         assert read_sku110k(tmp_path / "a.csv").boxes.xyxy[0].tolist() == [10, 20, 30, 40]
     except InputError as error:
         assert "a.csv" in str(error)
+
+
+@pytest.mark.parametrize(
+    ("row", "box"),
+    [
+        ('a.jpg,"1,300","1,030","1,460","1,410",object,"2,448","3,264"', [1300, 1030, 1460, 1410]),
+        ("a.jpg;1.300;30;1.460;410;object;2.448;3.264", [1300, 30, 1460, 410]),
+        ('a.jpg,"1,300.5",30,"1,460",410,object,2448,3264', [1300.5, 30, 1460, 410]),
+        ("a.jpg,1.300,1e-01,14.625,410,object,2448,3264", [1.3, 0.1, 14.625, 410]),
+        ("a.jpg;1,300;30,5;14,625;410;object;2448;3264", [1.3, 30.5, 14.625, 410]),
+    ],
+)
+def test_sku110k_tells_thousands_from_decimals(tmp_path, row, box):
+    (tmp_path / "a.csv").write_text(row)
+    labelled = read_sku110k(tmp_path / "a.csv")
+    assert (labelled.boxes.xyxy.tolist(), labelled.photos[0].size) == ([box], (2448, 3264))
+
+
+def test_sku110k_refuses_a_comma_that_may_be_either(tmp_path):
+    (tmp_path / "a.csv").write_text('a.jpg,"1,300",30,"1,460",410,object,2448,3264')
+    with pytest.raises(InputError, match="line 1: 1,300 may hold thousands or decimals"):
+        read_sku110k(tmp_path / "a.csv")
+
+
+def test_a_labelled_set_loses_a_damaged_or_removed_photo_with_its_boxes(tmp_path):
+    file = save(tmp_path / "a.json", coco([(1, 1, [0, 0, 5, 5]), (3, 2, [1, 2, 3, 4])], photos=3))
+    for number in (2, 3):
+        write_photo(tmp_path / f"{number}.jpg", np.zeros((80, 100, 3), np.uint8))
+    assert contents(read_coco(file).readable()) == [("3.jpg", "b", [1, 2, 4, 6])]
+    (tmp_path / "1.jpg").write_bytes(b"")
+    assert [photo.name for photo in read_coco(file).readable().photos] == ["2.jpg", "3.jpg"]
 
 
 @given(st.integers(0, 2**16), st.integers(0, 3), st.integers(0, 3), st.sampled_from([0, 0.5, 1]))
