@@ -1,6 +1,7 @@
 """COCO annotation files and COCO result files."""
 
 import json
+import os
 import re
 import shutil
 import tempfile
@@ -8,7 +9,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from itertools import chain
+from itertools import chain, count
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
@@ -19,12 +20,13 @@ from ..ops.boxes import to_xywh
 from ..structures import Product
 from .annotations import MAX_PRODUCTS, Annotations, Boxes, Photo, clipped
 from .errors import InputError, listing
-from .files import FORMAT_VERSION, PathLike, atomic, check_version, read_json
+from .files import FORMAT_VERSION, PathLike, atomic, check_version, fingerprint, read_json
+from .photos import as_text
 
 
 def clean_name(name: object) -> str:
     """One spelling for a product's name: macOS decomposes accents in folder names, and editors add spaces."""
-    return unicodedata.normalize("NFC", str(name)).strip()
+    return unicodedata.normalize("NFC", as_text(str(name))).strip()
 
 
 def photo_folder(file: Path) -> Path:
@@ -53,7 +55,7 @@ def _positions(path: PathLike, kind: str, known: Sequence[Any], wanted: list[Any
     """Where each wanted id stands among the known ones. ``7``, ``7.0`` and ``"7"`` are the same id."""
     by_text = {_id_text(id_): index for index, id_ in enumerate(known)}
     if len(by_text) < len(known):
-        repeated = [id_ for id_, count in Counter(map(_id_text, known)).items() if count > 1]
+        repeated = [id_ for id_, times in Counter(map(_id_text, known)).items() if times > 1]
         raise InputError(f"{path}: repeats the {kind} {listing(repeated)}")
     position = {id_: by_text.get(_id_text(id_), -1) for id_ in set(wanted)}
     if unknown := [id_ for id_, index in position.items() if index < 0]:
@@ -120,7 +122,10 @@ def read_coco(path: PathLike, photos: PathLike | None = None, clip: bool = True)
         photos: The photos' folder, if it is not the one that ``photo_folder`` gives.
         clip: Clip boxes to their photos. Scoring leaves them as labelled, as other scorers do.
     """
-    file, content = Path(path), read_json(path)
+    return _annotations(Path(path), read_json(path), photos, clip)
+
+
+def _annotations(file: Path, content: Any, photos: PathLike | None, clip: bool) -> Annotations:
     root = Path(photos) if photos else photo_folder(file)
     with _expecting(file, "a COCO annotation file"):
         if "format_version" in content:
@@ -182,6 +187,11 @@ def box_rows(boxes: np.ndarray, category_ids: Iterable[Any], **columns: Sequence
     ]
 
 
+def _annotation(id_: int, image_id: Any, row: dict[str, Any]) -> dict[str, Any]:
+    area = round(row["bbox"][2] * row["bbox"][3], 2)
+    return {"id": id_, "image_id": image_id, "area": area, "iscrowd": 0, **row}
+
+
 def write_coco(
     path: PathLike, products: Sequence[Product], records: Iterable[tuple[Photo, list[dict[str, Any]]]]
 ) -> None:
@@ -205,10 +215,60 @@ def write_coco(
             file.write((",\n" if index else "\n") + json.dumps(image))
             for row in rows:
                 written += 1
-                area = round(row["bbox"][2] * row["bbox"][3], 2)
-                row = {"id": written, "image_id": photo.id, "area": area, "iscrowd": 0, **row}
-                tail.write((",\n" if written > 1 else "\n") + json.dumps(row))
+                tail.write((",\n" if written > 1 else "\n") + json.dumps(_annotation(written, photo.id, row)))
         file.write('],\n"annotations": [')
         tail.seek(0)
         shutil.copyfileobj(tail, file)
         file.write("]}\n")
+
+
+def _free_ids(rows: list[dict[str, Any]]) -> Iterator[int]:
+    """Whole numbers from 1, as labelling tools want them, above every id of the rows."""
+    ids = (_id_text(row.get("id")) for row in rows)
+    return count(1 + max((int(id_) for id_ in ids if id_.isdecimal()), default=0))
+
+
+class CocoDocument:
+    """A COCO file to add photos to, which need not exist yet. All that it holds is kept, known fields or not."""
+
+    def __init__(self, file: Path) -> None:
+        self.file, self._version = file, self._version_of(file)
+        empty = {"format_version": FORMAT_VERSION, "categories": [], "images": [], "annotations": []}
+        self.content: dict[str, Any] = read_json(file) if self._version else empty
+        labelled = _annotations(file, self.content, None, clip=False)
+        self.file_names, self._root = [photo.name for photo in labelled.photos], labelled.root
+        self._category_ids = {product.name: product.id for product in labelled.products}
+        self._ids = {part: _free_ids(self.content[part]) for part in ("categories", "images", "annotations")}
+
+    @staticmethod
+    def _version_of(file: Path) -> str | None:
+        return fingerprint(None, [file]) if file.exists() else None
+
+    def add_products(self, names: Iterable[str]) -> None:
+        for name in map(clean_name, names):
+            if name not in self._category_ids:
+                self._category_ids[name] = next(self._ids["categories"])
+                self.content["categories"].append({"id": self._category_ids[name], "name": name})
+
+    def add_photo(
+        self, path: Path, size: tuple[int, int], boxes: np.ndarray, names: Sequence[str], **fields: Any
+    ) -> None:
+        self.add_products(names)
+        image_id, name = next(self._ids["images"]), Path(os.path.relpath(path, self._root)).as_posix()
+        self.content["images"].append({"id": image_id, "file_name": name, "width": size[0], "height": size[1]} | fields)
+        for row in box_rows(boxes, [self._category_ids[clean_name(name)] for name in names]):
+            self.content["annotations"].append(_annotation(next(self._ids["annotations"]), image_id, row))
+
+    def save(self) -> None:
+        """Write the file, an entry a line, unless someone else has saved it since it was read."""
+
+        def laid_out(value: Any) -> str:
+            if isinstance(value, list):
+                return "[\n" + ",\n".join(map(json.dumps, value)) + "]"
+            return json.dumps(value)
+
+        parts = [f"{json.dumps(key)}: {laid_out(value)}" for key, value in self.content.items()]
+        with atomic(self.file) as scratch:
+            scratch.write_text("{" + ",\n".join(parts) + "}\n", encoding="utf-8")
+            if self._version_of(self.file) != self._version:
+                raise InputError(f"{self.file}: was saved by someone else meanwhile")
