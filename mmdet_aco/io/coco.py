@@ -233,7 +233,7 @@ class CocoDocument:
 
     def __init__(self, file: Path) -> None:
         self.file, self._version = file, self._version_of(file)
-        empty = {"format_version": FORMAT_VERSION, "categories": [], "images": [], "annotations": []}
+        empty: Any = {"format_version": FORMAT_VERSION, "categories": [], "images": [], "annotations": []}
         self.content: dict[str, Any] = read_json(file) if self._version else empty
         labelled = _annotations(file, self.content, None, clip=False)
         self.file_names, self._root = [photo.name for photo in labelled.photos], labelled.root

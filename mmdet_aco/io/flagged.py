@@ -87,7 +87,7 @@ class FlaggedBaskets:
         """Save a basket: its BGR photo, a box and a product's name for each item, and why it needs review."""
         now, size = datetime.now(timezone.utc), size_of(pixels)
         corners = np.array(boxes, float).reshape(-1, 4).clip(0, size * 2).round(2)
-        inside = np.flatnonzero(areas(corners) > 0)
+        inside = np.flatnonzero(areas(corners) > 0).tolist()
         time = now.astimezone().isoformat(timespec="seconds")
         guess = Guess(size, corners[inside].tolist(), [names[row] for row in inside], list(reasons), time)
         photo = self.photos / f"basket_{now:%Y%m%dT%H%M%S%f}Z_{secrets.token_hex(3)}_{_digest(guess.names)}.jpg"

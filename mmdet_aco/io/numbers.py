@@ -44,8 +44,10 @@ def parse_number(text: str, mark: str) -> Decimal | None:
     >>> parse_number("1.250,50", ","), parse_number("1.25", ",")
     (Decimal('1250.50'), None)
     """
-    if isinstance(text, NumberCell) or text.isdecimal():
+    if isinstance(text, NumberCell):
         return Decimal(text)
+    if text.replace(mark, "", 1).isdecimal():  # Nothing for Babel to check, and an annotation file has millions.
+        return Decimal(text.replace(mark, "."))
     thousands, locales = _STYLES[mark]
     grouped = re.sub(_GAP, thousands, unicodedata.normalize("NFKC", text))
     for locale in locales if _NUMBER.fullmatch(grouped) else ():

@@ -14,7 +14,7 @@ from typing import IO, TypeVar
 import cv2
 import numpy as np
 from natsort import natsorted
-from PIL import ExifTags, Image, ImageOps
+from PIL import ExifTags, Image, ImageFile, ImageOps
 from PIL.AvifImagePlugin import AvifImageFile
 from PIL.BmpImagePlugin import BmpImageFile
 from PIL.JpegImagePlugin import JpegImageFile
@@ -91,7 +91,7 @@ def named_photos(sources: Iterable[PathLike]) -> list[tuple[Path, str]]:
     return [(path, as_text(name)) for path, name in found]
 
 
-def _identified(file: IO[bytes]) -> Image.Image:
+def _identified(file: IO[bytes]) -> ImageFile.ImageFile:
     start = file.read(40)
     file.seek(0)
     for signature, reader in _READERS:
@@ -101,7 +101,7 @@ def _identified(file: IO[bytes]) -> Image.Image:
 
 
 @contextmanager
-def _opened(path: PathLike, data: bytes | None = None) -> Iterator[Image.Image]:
+def _opened(path: PathLike, data: bytes | None = None) -> Iterator[ImageFile.ImageFile]:
     try:
         with open(path, "rb") if data is None else io.BytesIO(data) as file, _identified(file) as image:
             if image.width * image.height > MAX_PIXELS:
@@ -164,7 +164,8 @@ def _damage(path: Path) -> InputError | None:
         data = read_bytes(path)
         with _opened(path, data) as image:
             # Opening stops where the pixel data starts.
-            marker = _JPEG_MARKER.search(data, image.fp.tell()) if isinstance(image, JpegImageFile) else None
+            is_jpeg = isinstance(image, JpegImageFile)
+            marker = _JPEG_MARKER.search(data, image.fp.tell()) if is_jpeg and image.fp else None
         if not (marker and marker[0] == _JPEG_END):
             read_photo(path)
     except InputError as error:
