@@ -18,7 +18,7 @@ from ...io.files import CACHE
 from ...io.photos import resize
 from ...io.pseudo_labels import PseudoLabel, PseudoLabelFile
 from ...synthesis.cutout_folder import write_cutouts
-from .. import config_path
+from ... import config_path
 from ..reader import Reader
 from ..validation import validate_checkout
 from .check import IdentityCheckHook
