@@ -39,8 +39,7 @@ def _configure_decoders() -> None:
 
     # Pillow's own limit is below what phones take.
     Image.MAX_IMAGE_PIXELS = MAX_PIXELS
-    # FFmpeg and OpenCV print a stream's whole URL when they fail, with its password.
-    os.environ["OPENCV_FFMPEG_LOGLEVEL"] = "-8"
+    # OpenCV prints a warning for each back end that cannot open a camera, beside our one line.
     getattr(cv2.utils, "logging", cv2).setLogLevel(0)  # conda-forge's OpenCV 4.10 has it at the top level.
 
 

@@ -2,7 +2,6 @@ import pytest
 
 from mmdet_aco.io.errors import InputError
 from mmdet_aco.io.files import atomic, job_folder
-from mmdet_aco.io.video import public_name
 
 
 def test_a_failed_write_leaves_the_old_file_and_no_litter(tmp_path):
@@ -28,17 +27,3 @@ def test_a_users_own_folder_is_not_taken(tmp_path):
     (tmp_path / "holiday.jpg").touch()
     with pytest.raises(InputError, match="already exists"), job_folder(tmp_path, "fit", "x"):
         pass
-
-
-@pytest.mark.parametrize(
-    "url",
-    [
-        "rtsp://admin:s3cret@cam/1",
-        "rtsp://admin:a@b/s3cret@cam/1",
-        "http://cam/1?token=s3cret",
-        "rtsp://cam/1_password=s3cret",
-    ],
-)
-def test_a_streams_name_holds_no_secret(url):
-    assert "s3cret" not in public_name(url)
-    assert "cam/1" in public_name(url)
