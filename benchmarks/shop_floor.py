@@ -20,7 +20,7 @@ from mmdet_aco import Till, fit
 from mmdet_aco.io.coco import box_rows, read_coco, write_coco
 from mmdet_aco.io.photos import list_photos, read_photo, write_photo
 from mmdet_aco.synthesis import toy_shop
-from mmdet_aco.till.live import SETTLE_SECONDS
+from mmdet_aco.till.live_policy import LivePolicy
 from mmdet_aco.till.reader import open_model
 from mmdet_aco.till.validation import validate_checkout
 
@@ -46,7 +46,8 @@ def baskets(folder):
     print(f"{right} right, {flagged} flagged, {outcomes.count((False, False))} wrong and unflagged")
     start = time.perf_counter()
     till(closed[0].frame)
-    print(f"a receipt comes {SETTLE_SECONDS} + {time.perf_counter() - start:.2f} s after the scene settles")
+    wait = LivePolicy().settle_seconds + LivePolicy().glance_seconds
+    print(f"a receipt comes at most {wait} + {time.perf_counter() - start:.2f} s after the scene settles")
 
 
 def hour(folder):

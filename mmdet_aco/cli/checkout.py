@@ -1,8 +1,12 @@
 """`mmdet-aco checkout`."""
 
 import json
+import signal
 import sys
+import threading
 from argparse import ArgumentParser
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -35,12 +39,45 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar=("X1", "Y1", "X2", "Y2"),
         help="the counter's place in the photo, in pixels (default: the whole photo)",
     )
+    parser.add_argument(
+        "--camera-size",
+        type=int,
+        nargs=2,
+        metavar=("WIDTH", "HEIGHT"),
+        help="the size to ask of a camera's index (default: that of the model's photos, or with --region its own)",
+    )
     parser.add_argument("--updates", action="store_true", help="also print a live basket each time that it changes")
     parser.add_argument("--save-flagged", metavar="DIR", help="keep baskets that need review, as a COCO data set")
 
 
+@contextmanager
+def _stop_on_signal(stop: threading.Event) -> Iterator[list[int]]:
+    """Let Ctrl-C or SIGTERM set ``stop``, so that no receipt is cut short. A second signal acts at once."""
+    received: list[int] = []
+
+    def restore() -> None:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+    def handle(number: int, _: object) -> None:
+        received.append(number)
+        stop.set()
+        restore()
+
+    before = {number: signal.signal(number, handle) for number in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        yield received
+    finally:
+        restore()
+
+
 def run(
-    sources: list[str], as_json: bool = False, draw: str | None = None, updates: bool = False, **arguments: Any
+    sources: list[str],
+    as_json: bool = False,
+    draw: str | None = None,
+    updates: bool = False,
+    camera_size: list[int] | None = None,
+    **arguments: Any,
 ) -> int:
     import numpy as np
 
@@ -68,11 +105,15 @@ def run(
     receipts = till.each(photos)
     code = for_each_photo(photos, lambda photo, name: show(or_raise(next(receipts)), photo, name))
     for index, source in enumerate(moving, 1):
-        for update in till.watch(source):
-            if update.closed or updates:
-                drawn_as = f"video{index}_basket{update.number:05d}" if update.closed else None
-                extra = {"basket": update.number, "time": round(update.time, 2), "closed": update.closed}
-                show(update.receipt, update.frame, drawn_as, **extra)
-            else:
-                print(f"so far: {update.receipt}\n", file=sys.stderr, flush=True)
+        stop = threading.Event()
+        with _stop_on_signal(stop) as signals:
+            for update in till.watch(source, camera_size, stop):
+                if update.closed or updates:
+                    drawn_as = f"video{index}_basket{update.number:05d}" if update.closed else None
+                    extra = {"basket": update.number, "time": round(update.time, 2), "closed": update.closed}
+                    show(update.receipt, update.frame, drawn_as, **extra)
+                else:
+                    print(f"so far: {update.receipt}\n", file=sys.stderr, flush=True)
+        if signals:
+            return 128 + signals[0]
     return code

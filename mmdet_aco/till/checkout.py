@@ -1,28 +1,33 @@
 """`checkout`: receipts from photos, video files, cameras and streams."""
 
 import os
+import threading
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass, replace
+from itertools import takewhile
 from pathlib import Path
 
 import numpy as np
 
 from ..inference.batches import detect_photos
-from ..io.camera import newest_frames
+from ..io.camera import source_frames
 from ..io.errors import InputError, or_raise
 from ..io.files import PathLike
 from ..io.flagged import FlaggedBaskets
 from ..io.model_folder import ModelFolder
 from ..io.photos import named_photos, size_of
 from ..io.prices import read_prices
-from ..io.video import is_live, public_name, read_video
-from .basket import Basket, Reason
+from ..io.video import is_live, public_name, read_recording
+from .basket import Basket
 from .live import Event, LiveCounter
 from .reader import open_model
 from .receipt import Receipt
+from .session import LOST
 
-LOST = Reason("camera_lost", "the camera was lost during this basket")
 _FRAMES_PER_SECOND = 15
+# For a model that does not know the size of its photos. Nearly every webcam offers it.
+_CAMERA_SIZE = 1280, 720
 
 
 @dataclass(frozen=True)
@@ -101,38 +106,53 @@ class Till:
         return self._receipt(name or "", self.reader.read(counter), counter)
 
     def follow(self, frames: Iterable[tuple[float, np.ndarray | None]], name: str = "") -> Iterator[Update]:
-        """Updates from pairs of a time in seconds and a frame. A frame of None says that the camera is lost."""
-        live, size, interrupted = LiveCounter(self.reader), (0, 0), False
+        """Updates from pairs of a time in seconds and a frame. A frame of None says that frames are missing.
+
+        However the frames end, even by an exception, a basket that is still open is closed and needs review.
+        """
+        live, size = LiveCounter(self.reader), (0, 0)
 
         def updates(events: Iterable[Event]) -> Iterator[Update]:
-            nonlocal interrupted
-            for event in events:
-                basket = Basket(event.basket.items, event.basket.reasons + [LOST] * interrupted)
-                receipt = self._receipt(f"{name}#{event.number}", basket, event.frame, event.closed)
+            for bill, counter in events:
+                receipt = self._receipt(f"{name}#{bill.number}", bill.basket, counter, bill.closed)
                 # Only the counter is passed on: the rest of the frame may show customers.
-                frame, interrupted = np.zeros((size[1], size[0], 3), np.uint8), interrupted and not event.closed
-                self._counter(frame, name)[:] = event.frame
-                yield Update(receipt, frame, event.number, event.time, event.closed)
+                frame = np.zeros((size[1], size[0], 3), np.uint8)
+                self._counter(frame, name)[:] = counter
+                yield Update(receipt, frame, bill.number, bill.time, bill.closed)
 
         try:
             for time, frame in frames:
                 if frame is None:
-                    interrupted = live.has_basket
+                    yield from updates(live.interrupt())
                     continue
                 if size_of(frame) != size:
                     yield from updates(live.close(LOST))
                     size = size_of(frame)
                 yield from updates(live.see(time, self._counter(frame, name)))
-        except KeyboardInterrupt:
+        except (Exception, KeyboardInterrupt, SystemExit):
             yield from updates(live.close())
             raise
         yield from updates(live.close())
 
-    def watch(self, source: PathLike | int) -> Iterator[Update]:
-        """Updates from a video file, a camera's index or a stream's URL."""
-        if is_live(text := str(source)):
-            return self.follow(newest_frames(text), public_name(text))
-        return self.follow(read_video(text, _FRAMES_PER_SECOND), Path(text).name)
+    def watch(
+        self, source: PathLike | int, camera_size: Sequence[int] | None = None, stop: threading.Event | None = None
+    ) -> Iterator[Update]:
+        """Updates from a video file, a camera's index or a URL.
+
+        Args:
+            camera_size: The width and height to ask of a camera that is given by its index.
+            stop: Set it, from a signal handler or another thread, to close the open basket and end.
+        """
+        # A region is in the pixels of the camera's own size, so that size stays unless another is asked for.
+        if camera_size is None and self.region is None:
+            camera_size = _CAMERA_SIZE
+        text = str(source)
+        if is_live(text):
+            frames, name = source_frames(text, _FRAMES_PER_SECOND, camera_size), public_name(text)
+        else:
+            frames, name = read_recording(text, _FRAMES_PER_SECOND), Path(text).name
+        with closing(frames):
+            yield from self.follow(takewhile(lambda _: not (stop and stop.is_set()), frames), name)
 
 
 def checkout(

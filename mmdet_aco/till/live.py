@@ -1,139 +1,230 @@
-"""A counter under a camera: watch cheaply, read when the scene has settled, and report each basket once."""
+"""A counter under a camera: when to read a frame, and which parts of a reading are goods and not hands."""
 
-from collections import Counter
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import dataclass
 
-import cv2
 import numpy as np
 
-from ..inference.quality import changed, thumbnail
-from .basket import Basket, Reason
+from ..io.photos import size_of
+from ..ops.boxes import areas, intersections, overlaps
+from .basket import Basket, Item, Reason
+from .live_policy import LivePolicy
+from .motion import Motion
 from .reader import Reader
+from .session import LOST, PICTURE_FAULTS, UNEXPLAINED, UNFINISHED, Bill, Reading, Session
 
-HAND = Reason("obstructed", "a hand or another object reaches over the counter")
-TAKEN_BACK = Reason("taken_back", "items left the counter one by one: check that none was meant to stay behind")
-
-SETTLE_SECONDS = 0.3
-_READINGS = 2
-_MOTION = 0.003
-_HAND_AREA = 0.01
-_LINGER_SECONDS, _COVERED_SECONDS = 1.5, 4.0
-_EMPTIES = 8
+# A bill, with the frame that its boxes are in.
+Event = tuple[Bill, np.ndarray]
 
 
 @dataclass(frozen=True)
-class Event:
-    """Basket ``number`` as it stood at ``time``, in ``frame``. Exactly one event of each basket is ``closed``."""
+class _Glance:
+    """A frame that the detector alone has seen, with its boxes that were on no known item."""
 
-    number: int
     time: float
-    basket: Basket
     frame: np.ndarray
-    closed: bool = False
-
-
-def _counts(basket: Basket) -> Counter[str]:
-    return Counter(item.product.name for item in basket.items)
+    boxes: list[np.ndarray]
 
 
 class LiveCounter:
-    def __init__(self, reader: Reader) -> None:
-        self.reader = reader
-        self._still: np.ndarray | None = None
-        # Thumbnails of the counter with no item, latest last. Some may show a hand, so several are kept.
-        self._empties: list[np.ndarray] = []
-        self._covered = False
-        self._since, self._readings, self._number = 0.0, 0, 0
-        self._open: Event | None = None
-        self._fullest: Event | None = None
-        self._removals = 0
-        self._obstructed: Event | None = None
-        self._lingered = False
+    """Turns frames into a Session's readings.
 
-    @property
-    def has_basket(self) -> bool:
-        return self._open is not None
+    Every frame costs a small picture. While anything changes, the detector glances at a few frames a second,
+    to learn where the goods are. A full reading follows once those places are still.
+    """
 
-    @staticmethod
-    def _reached_over(empty: np.ndarray, small: np.ndarray, basket: Basket, frame: np.ndarray) -> bool:
-        """Whether something that is no item comes in from the edge, where the empty counter had nothing."""
-        foreign, doubted = changed(empty, small).astype(np.uint8), any(item.doubts for item in basket.items)
-        for item in basket.items:
-            box = item.box * small.shape[1] / frame.shape[1]
-            # The margin takes in the item's shadow.
-            left, top, right, bottom = (box + np.array([-1, -1, 1, 1]) * (1 + 0.15 * min(box[2:] - box[:2]))).clip(0)
-            # An arm can come in across an item at the edge, and then spoils the reading of others.
-            at_edge = min(left, top, small.shape[1] - right, small.shape[0] - bottom) <= 0
-            if not item.doubts and not (at_edge and doubted):
-                foreign[int(top) : int(bottom) + 1, int(left) : int(right) + 1] = 0
-        _, parts, stats, _ = cv2.connectedComponentsWithStats(foreign)
-        entering = np.setdiff1d(np.concatenate([parts[0], parts[-1], parts[:, 0], parts[:, -1]]), 0)
-        return bool((stats[entering, cv2.CC_STAT_AREA] > _HAND_AREA * foreign.size).any())
+    def __init__(self, reader: Reader, policy: LivePolicy | None = None) -> None:
+        self.reader, self.policy = reader, policy or LivePolicy()
+        self.session = Session(self.policy)
+        self._motion: Motion | None = None
+        self._frames: dict[float, np.ndarray] = {}
+        self._glances: deque[_Glance] = deque(maxlen=round(self.policy.reread_seconds / self.policy.glance_seconds) + 1)
+        self._glanced_at = self._read_at = self._settled_at = -np.inf
+        # The last reading's small picture and boxes, whether the goods were still for it, and whether it had doubts.
+        self._read_picture: np.ndarray | None = None
+        self._read_boxes: list[np.ndarray] = []
+        self._complete = self._doubtful = False
+        # Where items are known to lie in that picture.
+        self._occupied: list[np.ndarray] = []
+        # Things that may be hands, each with the time for which it must lie still to count.
+        self._suspects: list[tuple[np.ndarray, float]] = []
 
-    def see(self, time: float, frame: np.ndarray) -> Iterator[Event]:
-        """Take the next frame. Most cost one thumbnail."""
-        small = thumbnail(frame)
-        if self._still is None or self._still.shape != small.shape or changed(self._still, small).mean() > _MOTION:
-            self._still, self._since, self._readings, self._covered = small, time, 0, False
-        elif self._readings < _READINGS and time - self._since >= SETTLE_SECONDS * (self._readings + 1):
-            self._readings += 1
-            yield from self._read(time, frame, small)
-        elif self._covered and time - self._since > _COVERED_SECONDS:
-            # No hand keeps so still. The camera has moved, or something has been left on the counter.
-            self._empties, self._covered = [*self._empties, small][-_EMPTIES:], False
-            yield from self.close(HAND)
-        elif self._obstructed and time - self._since > _LINGER_SECONDS:
-            self._lingered = True
+    def see(self, time: float, frame: np.ndarray) -> list[Event]:
+        """Take the next frame."""
+        events = []
+        if self._motion and (self._motion.size != size_of(frame) or time < self._motion.time):
+            events += self.close(LOST)
+        if self._motion is None:
+            self._motion, self._read_picture, self._complete = Motion(time, frame, self.policy), None, False
+            self._glanced_at, self._read_at, self._settled_at = -np.inf, time, time
+        elif time - self._motion.time > self.policy.max_frame_gap:
+            events += self.interrupt()
+        self._motion.see(time, frame)
+        # Timestamps are rounded, often to a millisecond.
+        if round(time - self._glanced_at, 2) >= self.policy.glance_seconds:
+            self._glanced_at, self._frames[time] = time, frame
+            events += self._events(self._glance(self._motion, frame))
+        return events
 
-    def _read(self, time: float, frame: np.ndarray, small: np.ndarray) -> Iterator[Event]:
-        basket = self.reader.read(frame, self._open.basket.items if self._open else None)
-        empties = [empty for empty in self._empties if empty.shape == small.shape]
-        unlike = [empty for empty in empties if self._reached_over(empty, small, basket, frame)]
-        reached_over = 0 < len(unlike) == len(empties)
-        if not basket.items:
-            # A dark or covered counter is not an empty one.
-            visible = not self.reader.photo_faults(frame, empty=True)
-            self._covered = visible and reached_over and self.has_basket
-            if visible and not self._covered:
-                self._empties = [*unlike, small][-_EMPTIES:]
-                yield from self.close()
-        elif reached_over:
-            self._obstructed = Event(0, time, basket, frame)
-        else:
-            self._obstructed, self._lingered = None, False
-            yield from self._update(Event(self._number, time, basket, frame))
+    def interrupt(self) -> list[Event]:
+        """Note that frames are missing."""
+        self._complete = False
+        return self._events([*self._read_glances([]), *self.session.interrupt()])
 
-    def _update(self, event: Event) -> Iterator[Event]:
-        now, before = _counts(event.basket), _counts(self._open.basket) if self._open else Counter[str]()
-        if (now & before).total() < min(now.total(), before.total()) / 2 and max(now.total(), before.total()) > 1:
-            # The next basket was laid out before the empty counter could be seen.
-            yield from self.close()
-        if self._open is None:
-            self._number += 1
-        event, earlier = replace(event, number=self._number), self._open
-        if earlier is None or now - before:
-            self._fullest, self._removals = event, 0
-        elif now != before:
-            self._removals += 1
-        self._open = event
-        if earlier is None or (now, event.basket.reasons) != (before, earlier.basket.reasons):
-            yield event
+    def close(self, reason: Reason = UNFINISHED) -> list[Event]:
+        """End the video. A basket that is still on the counter needs review."""
+        self._motion = None
+        return self._events([*self._read_glances([]), *self.session.close(reason)])
 
-    def close(self, reason: Reason | None = None) -> Iterator[Event]:
-        """End the open basket, if there is one. ``reason`` sends it for review."""
-        last, reasons = self._open, [reason] if reason else []
-        if last and self._fullest and self._removals > 1:
-            # One item taken back is a correction. A run of them may be packing, so nothing is let go unbilled.
-            last, reasons = self._fullest, [*reasons, TAKEN_BACK]
-        if seen := self._obstructed:
-            # A hand that clears the counter is harmless. One that brought an item never seen without it is not.
-            # Nor is a doubtful thing that stayed for long, which may be an item lying over the edge.
-            sure = Counter(item.product.name for item in seen.basket.items if self._lingered or not item.doubts)
-            if sure - (_counts(last.basket) if last else Counter()):
-                self._number += last is None
-                last, reasons = replace(seen, number=self._number), [*reasons, HAND]
-        self._open = self._fullest = self._obstructed = None
-        self._lingered = False
-        if last:
-            yield replace(last, basket=Basket(last.basket.items, [*last.basket.reasons, *reasons]), closed=True)
+    def _events(self, bills: list[Bill]) -> list[Event]:
+        events = [(bill, self._frames[bill.time]) for bill in bills]
+        self._frames = {time: frame for time, frame in self._frames.items() if time == self.session.pictured_at}
+        return events
+
+    def _glance(self, motion: Motion, frame: np.ndarray) -> list[Bill]:
+        policy, time, moving = self.policy, motion.time, motion.moving
+        changed = motion.mask([]) if self._read_picture is None else motion.changed_since(self._read_picture)
+        due = not self._complete or any(motion.has_rested(*suspect) for suspect in self._suspects)
+        if not (due or self._glances or self._counts(changed | moving)):
+            self._settled_at = time
+            return self.session.wait(time)
+
+        known = [item.box for item in self.session.on_counter]
+        # A box that moves at the edge is a sleeve, or an item that will be seen again further in.
+        boxes = [
+            box for box in self.reader.detector(frame).sure.boxes if motion.is_still(box) or not motion.at_edge(box)
+        ]
+        if not all(map(motion.is_still, boxes + known)) or (self._read_picture is None and moving.all()):
+            if new := [box for box in boxes if not self._is_within(box, known)]:
+                self._glances.append(_Glance(time, frame.copy(), new))
+            overdue = time - max(self._read_at, self._settled_at) >= policy.reread_seconds
+            return self._read(motion, frame, boxes) if overdue else []
+
+        self._settled_at = time
+        news, at_edge = changed & ~moving, motion.from_edge(changed | moving) & ~motion.mask(boxes + known)
+        # A change at the edge is nearly always a sleeve, and can wait, unless it may settle a doubt.
+        edge_is_due = time - self._read_at >= policy.reread_seconds or (self._doubtful and not self._counts(moving))
+        if due or not self._same_boxes(boxes) or self._counts(news if edge_is_due else news & ~at_edge):
+            return self._read(motion, frame, boxes)
+        return self._read_glances(known) + self.session.wait(time)
+
+    def _counts(self, change: np.ndarray) -> bool:
+        return bool(change.mean() >= self.policy.min_change_area)
+
+    def _is_within(self, box: np.ndarray, others: Sequence[np.ndarray]) -> bool:
+        """Whether a box may be one of the others, or the part of one that a hand leaves in view."""
+        if not others:
+            return False
+        return bool(intersections(box[None], np.array(others)).max() >= self.policy.within_share * areas(box[None])[0])
+
+    def _same_boxes(self, boxes: list[np.ndarray]) -> bool:
+        if len(boxes) != len(self._read_boxes) or not boxes:
+            return len(boxes) == len(self._read_boxes)
+        return bool(overlaps(np.array(boxes), np.array(self._read_boxes)).max(1).min() >= self.policy.same_place_iou)
+
+    def _in_motion(self, items: list[Item], doubtful_too: bool = False) -> list[Item]:
+        """Those of some moving items that the bill must account for."""
+        known = self.session.on_counter
+        return [
+            item
+            for item in items
+            if (doubtful_too or not item.doubts)
+            and not self._is_within(item.box, [other.box for other in known if other.product != item.product])
+        ]
+
+    def _read_glances(self, settled: list[np.ndarray]) -> list[Bill]:
+        """Read the glance with the most boxes that did not come to rest at ``settled``, if there are any."""
+        glances = list(self._glances)
+        self._glances.clear()
+        strays = [sum(not self._is_within(box, settled) for box in glance.boxes) for glance in glances]
+        if not any(strays):
+            return []
+        # Of equals, the middle one is the likeliest to show an item whole, and clear of the hand.
+        fullest = [glance for glance, count in zip(glances, strays, strict=True) if count == max(strays)]
+        glance = fullest[len(fullest) // 2]
+        if not (moving := self._in_motion(self.reader.read(glance.frame).items)):
+            return []
+        self._frames[glance.time], self._complete = glance.frame, False
+        everywhere = np.array([0, 0, *size_of(glance.frame)], float)
+        return self.session.see(Reading(glance.time, Basket([], []), moving, [everywhere], obstructed=True))
+
+    def _read(self, motion: Motion, frame: np.ndarray, boxes: list[np.ndarray]) -> list[Bill]:
+        seen = self.reader.read(frame)
+        bills = self._read_glances([item.box for item in seen.items if motion.is_still(item.box)])
+        self._frames[motion.time] = frame.copy()  # The caller may reuse its buffer.
+        reading = self._reading(motion, seen)
+        bills += self.session.see(reading)
+        self._read_at, self._read_picture, self._read_boxes = motion.time, motion.picture, boxes
+        self._complete, self._doubtful = self._settled_at == motion.time, bool(reading.basket.reasons)
+        if not any(reason.code in PICTURE_FAULTS for reason in reading.basket.reasons):
+            motion.remember_as_empty(only_first=bool(seen.items or self.session.on_counter))
+        return bills
+
+    def _reading(self, motion: Motion, seen: Basket) -> Reading:
+        """Part what the reader saw into still goods, moving goods, and hands."""
+        policy = self.policy
+        unexplained_at_edge = [box for box in seen.unexplained if motion.at_edge(box)]
+        hands, foreign = motion.hands(item.box for item in seen.items), motion.foreign()
+        known = motion.mask(item.box for item in self.session.on_counter)
+        self._suspects = []
+
+        def touches_hand(box: np.ndarray) -> bool:
+            return motion.share(hands, box, margin=3) >= policy.edge_motion_share
+
+        def has_rested(box: np.ndarray, seconds: float) -> bool:
+            if not (rested := motion.has_rested(box, seconds)):
+                self._suspects.append((box, seconds))
+            return rested
+
+        def lies_still(item: Item) -> bool:
+            if item.doubts and (touches_hand(item.box) or (motion.at_edge(item.box) and motion.is_restless(item.box))):
+                return has_rested(item.box, policy.max_rest_seconds)
+            if motion.at_edge(item.box) and any(doubt.code == "unknown" for doubt in item.doubts):
+                return has_rested(item.box, policy.edge_item_seconds)
+            return motion.is_still(item.box)
+
+        def is_left_lying(box: np.ndarray) -> bool:
+            if motion.at_edge(box) or motion.share(hands, box) >= policy.item_motion_share:
+                # An arm may rest on an empty counter for as long as it likes.
+                return bool(items) and has_rested(box, policy.max_rest_seconds)
+            return has_rested(box, policy.max_rest_seconds if motion.is_restless(box) else policy.settle_seconds)
+
+        still = [lies_still(item) for item in seen.items]
+        items = [item for item, lies in zip(seen.items, still, strict=True) if lies]
+        others = [item for item, lies in zip(seen.items, still, strict=True) if not lies]
+        unexplained = [box for box in seen.unexplained if is_left_lying(box)]
+
+        excused = {doubt for item in others for doubt in item.doubts}
+        excused -= {doubt for item in items for doubt in item.doubts}
+        excused_codes = set()
+        if seen.unexplained and not unexplained:
+            excused_codes.add(UNEXPLAINED.code)
+        if not seen.items and not self._counts(foreign & ~(hands & ~known)):
+            # A bare counter has no sharp edge to show. Goods that were blurred out of sight would leave a smudge.
+            excused_codes.add("blurred")
+        reasons = [reason for reason in seen.reasons if reason not in excused and reason.code not in excused_codes]
+        basket = Basket(items, reasons, unexplained)
+
+        unsettled = motion.time - self._settled_at >= policy.max_unsettled_seconds
+        moving = self._in_motion([item for item in others if not (item.doubts and motion.at_edge(item.box))], unsettled)
+        cover = hands | (foreign & motion.mask(unexplained_at_edge)) | motion.mask(item.box for item in others)
+        obstructed = bool(cover.any()) or self._counts(motion.moving)
+        return Reading(motion.time, basket, moving, self._hidden(motion, cover, items), obstructed)
+
+    def _hidden(self, motion: Motion, cover: np.ndarray, items: list[Item]) -> list[np.ndarray]:
+        """The places of known items, where finding nothing does not show that they have left."""
+        changed = None if self._read_picture is None else motion.changed_since(self._read_picture)
+        found = np.array([item.box for item in items]).reshape(-1, 4)
+        hidden, was_occupied, self._occupied = [], self._occupied, list(found)
+        for box in (item.box for item in self.session.on_counter):
+            if overlaps(box[None], found).max(initial=0) >= self.policy.same_place_iou:
+                continue
+            # If the place looks as it did, the detector has missed the item.
+            unchanged = changed is not None and motion.share(changed, box) < self.policy.edge_motion_share
+            if unchanged and self._is_within(box, was_occupied):
+                self._occupied.append(box)
+                hidden.append(box)
+            elif not motion.is_still(box) or motion.share(cover, box) >= self.policy.hiding_share:
+                hidden.append(box)
+        return hidden
