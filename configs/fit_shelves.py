@@ -1,6 +1,7 @@
-"""The noisy student of `mmdet-aco fit-shelves`, which fills in the data, the sizes and the schedule."""
+"""The noisy student of `mmdet-aco fit-shelves`, which fills in the data, the variables and the schedule."""
 
 _base_ = "_base_/small_gfl.py"
+custom_imports = dict(imports=["mmdet_aco", "mmdet_aco.shelves.scale"])
 
 model = dict(
     counting_head=None,
@@ -10,14 +11,13 @@ model = dict(
     ),
 )
 custom_hooks = [
-    dict(type="ConsistencyCheckHook", score_thr="labelled", nms_inter=0.7, erase_doubtful=True, doubt_thr=0.2)
+    dict(type="ShelfScaleCheckHook", score_thr="labelled", nms_inter=0.7, erase_doubtful=True, doubt_thr=0.2)
 ]
 
-load = dict(type="LoadPhoto", long_side=None)
+load = dict(type="LoadPhoto")
+annotations = dict(type="LoadAnnotations")
 pack = dict(type="PackDetInputs")
-noisy = [
-    dict(type="LoadAnnotations"),
-    load,
+noise = [
     dict(type="EraseDoubtful"),
     # Photos are taken from any distance, so products are shown from 22 to 75 px across.
     dict(
@@ -34,11 +34,15 @@ noisy = [
     pack,
 ]
 
-train_dataloader = dict(batch_size=6, num_workers=0, dataset=dict(type="RPCDataset", pipeline=noisy))
+train_dataloader = dict(
+    batch_size=6,
+    num_workers=0,
+    dataset=dict(type="RPCDataset", pipeline=[annotations, dict(load, long_side="$labelled_side"), *noise]),
+)
 train_cfg = dict(
     type="IterativePseudoLabelLoop",
-    label_pipeline=[load, pack],
-    pseudo_pipeline=noisy,
+    label_pipeline=[dict(load, long_side="$long_side"), pack],
+    pseudo_pipeline=[annotations, dict(load, long_side="$student_side"), *noise],
     source=dict(warmup=0.1, floor=0.05),
     rounds=dict(warmup=0.1, floor=0.03, restart=True, real_share=0.67),
 )
@@ -46,7 +50,7 @@ train_cfg = dict(
 val_dataloader = dict(
     batch_size=1,
     sampler=dict(type="DefaultSampler", shuffle=False),
-    dataset=dict(type="RPCDataset", test_mode=True, pipeline=[load, dict(type="LoadAnnotations"), pack]),
+    dataset=dict(type="RPCDataset", test_mode=True, pipeline=[dict(load, long_side="$val_side"), annotations, pack]),
 )
 val_evaluator = dict(type="DenseCocoMetric", max_dets=3000)
 test_cfg = None

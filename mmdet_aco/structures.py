@@ -1,6 +1,6 @@
 """The types that every package shares: a product, and what a detector saw in one photo."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -13,7 +13,8 @@ class Detections:
     """Scored boxes, and the density map's total if there is a counting head.
 
     ``runner_up`` is the best other label of the boxes that each one suppressed, or -1, and ``runner_up_ratio``
-    is that box's score over its own.
+    is that box's score over its own. ``density`` is the ``(H, W)`` map, in a grid over the photo, and
+    ``patches`` are the backbone's ``(H, W, C)`` early features in that grid.
     """
 
     boxes: np.ndarray
@@ -22,6 +23,8 @@ class Detections:
     runner_up: np.ndarray
     runner_up_ratio: np.ndarray
     count: float | None = None
+    density: np.ndarray | None = None
+    patches: np.ndarray | None = None
 
     @classmethod
     def of(cls, boxes: np.ndarray, scores: np.ndarray, labels: np.ndarray, count: float | None) -> "Detections":
@@ -36,8 +39,8 @@ class Detections:
         """The boxes that reach the model's threshold, once a Detector has rescaled their scores."""
         return self[self.scores >= ACCEPT]
 
-    def __getitem__(self, rows: np.ndarray) -> "Detections":
-        return Detections(*(column[rows] for column in self.columns), self.count)  # type: ignore[call-arg, arg-type]
+    def __getitem__(self, rows: np.ndarray | slice) -> "Detections":
+        return Detections(*(column[rows] for column in self.columns), self.count, self.density, self.patches)  # type: ignore[call-arg, arg-type]
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,3 +50,5 @@ class Product:
     group: str | None = None
     sku: str | None = None
     size_mm: float | None = None
+    # Left out of the repr, from which the fingerprints of stored runs are made.
+    barcode: str | None = field(default=None, repr=False)

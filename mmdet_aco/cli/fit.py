@@ -12,14 +12,23 @@ API = "mmdet_aco.till.fit.run:fit"
 
 def add_arguments(parser: ArgumentParser) -> None:
     options.add_catalogue(parser, "--exemplars", required=True)
-    options.add_training(parser, "the time allowed (default: more for more catalogue photos, and less with --start)")
+    options.add_training(parser, "a limit on the time (default: none)")
+    parser.add_argument(
+        "--steps", type=options.COUNT, help="training steps (default: more for fuller baskets, and fewer with --start)"
+    )
+    parser.add_argument(
+        "--item-size",
+        type=options.bounded(float, 0.01, 1),
+        metavar="SHARE",
+        help="a first guess at an item's side over the photo's long side (default: measured)",
+    )
     parser.add_argument(
         "--backgrounds", metavar="DIR", help="photos of the empty counter (default: recovered from the others)"
     )
     parser.add_argument("--labelled", metavar="JSON", help="corrected baskets, trusted over the model's own labels")
     parser.add_argument("--start", metavar="MODEL", help="a model to continue, in a fraction of the time")
     parser.add_argument("--val", metavar="JSON", help="labelled checkout photos, for the report alone")
-    options.add_sizes(parser)
+    options.add_product_tables(parser)
     options.add_encoder(parser)
 
 

@@ -60,7 +60,8 @@ def add_encoder(parser: ArgumentParser) -> None:
     parser.add_argument("--encoder", metavar="NAME_OR_DIR", help="DINOv2 weights, which name products")
 
 
-def add_sizes(parser: ArgumentParser) -> None:
+def add_product_tables(parser: ArgumentParser) -> None:
+    parser.add_argument("--products", metavar="TABLE", help="names with their SKUs, barcodes or sizes")
     parser.add_argument("--sizes", metavar="CSV", help="each product's longest side in millimetres")
 
 

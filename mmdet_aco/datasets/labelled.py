@@ -64,7 +64,7 @@ class RPCDataset(BaseDetDataset):
         return labelled
 
     def load_data_list(self) -> list[dict[str, Any]]:
-        labelled = self.annotations()
+        labelled = self.annotations().readable()
         labelled.check_photos()
         classes = self._metainfo.setdefault("classes", tuple(labelled.names))
         labels, boxes = labelled.labels_in(classes), labelled.boxes

@@ -1,6 +1,7 @@
 """Checkout scenes composed on the fly."""
 
 from collections.abc import Sequence
+from itertools import cycle, islice
 from pathlib import Path
 from typing import Any
 
@@ -14,11 +15,13 @@ from mmengine.logging import print_log
 from torch.utils.data import Dataset
 
 from ..io.exemplars import read_catalogue
+from ..io.photos import evenly
 from ..synthesis.cutout import SEGMENTER, cut_out
 from ..synthesis.generator import GAN_ITERS, SceneGenerator
+from ..synthesis.photometric import CameraResponse
 from ..synthesis.poses import MIN_AREA_RATIO, prune
 from ..synthesis.scenes import Recipe
-from ..synthesis.sprites import scales_for
+from ..synthesis.sprites import read_sprites, scales_for
 from .labelled import in_root
 from .unlabelled import unlabelled_photos
 
@@ -41,6 +44,9 @@ class SyntheticCheckoutDataset(Dataset):
         segmenter: SAM 2.1's name or folder, or None for the coarse mask alone.
         cache_dir: Keeps masks, sprites and CycleGAN. The training loop puts it in the work directory.
         agnostic: Label every item 0.
+        response: The numbers of the checkout camera's ``CameraResponse``, in place of measuring it.
+        materials: A folder in ``cache_dir`` with what was taken from checkout photos: items from ``write_sprites``,
+            at their size in a scene, and JPEG files of the bare counter, which make half of the backgrounds.
     """
 
     def __init__(
@@ -62,6 +68,8 @@ class SyntheticCheckoutDataset(Dataset):
         agnostic: bool = False,
         with_masks: bool = False,
         pipeline: Sequence[Any] = (),
+        response: Sequence[float] | None = None,
+        materials: str | None = None,
     ) -> None:
         def if_present(name: str | None) -> Path | None:
             if name and not in_root(data_root, name).exists():
@@ -76,6 +84,8 @@ class SyntheticCheckoutDataset(Dataset):
         photos = unlabelled_photos(unlabelled, data_root) if unlabelled else []
         fields: dict[str, Any] = {key: tuple(v) if isinstance(v, list) else v for key, v in recipe.items()}
         cache = Path(cache_dir)
+        if materials and (counters := sorted((cache / materials).glob("*.jpg"))):
+            surfaces = [*counters, *islice(cycle(evenly(surfaces, len(counters))), len(counters))]
         cache.mkdir(parents=True, exist_ok=True)
         # The first rank to arrive prepares, and the others find its work done.
         with FileLock(cache / ".preparing"):
@@ -83,7 +93,17 @@ class SyntheticCheckoutDataset(Dataset):
             scales = scales_for(catalogue, item_sizes) if item_sizes else 1.0
             names = [renderers] if isinstance(renderers, str) else renderers
             self.generator = SceneGenerator(
-                catalogue, Recipe(**fields), cache, surfaces, photos, names, seed, gan_iters, scales
+                catalogue,
+                Recipe(**fields),
+                cache,
+                surfaces,
+                photos,
+                names,
+                seed,
+                gan_iters,
+                scales,
+                CameraResponse.from_numbers(response) if response else None,
+                read_sprites(cache / materials) if materials else None,
             )
         self.metainfo = {
             "classes": ("item",) if agnostic else tuple(catalogue.names),

@@ -12,6 +12,7 @@ from ..io.errors import InputError, listing
 from ..io.files import FORMAT_VERSION, check_version
 from ..models.dpsnet import DPSNet
 from .consistency import unwrapped
+from .round_state import with_variables
 
 
 def _plain(value: Any) -> Any:
@@ -38,6 +39,8 @@ class PlainCheckpointHook(Hook):
         if isinstance(model := unwrapped(runner.model), DPSNet):
             # `export` reads this, since the config that mmengine stores is code.
             steps = runner.cfg.train_cfg.get("label_pipeline", ())
+            if steps:
+                steps = with_variables(steps, runner.train_loop.state.variables)
             long_side = next((step["long_side"] for step in steps if step.get("long_side")), 800)
             parts = {"detector": model.detector_config, "counting_head": model.counting_head_config}
             checkpoint["meta"]["model_config"] = _plain(parts | {"long_side": long_side})

@@ -1,7 +1,8 @@
 """Which pseudo-labels a round accepts."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,10 @@ from ..evaluation.thresholds import threshold_from_counts, threshold_from_labels
 from ..io.errors import InputError
 from ..io.pseudo_labels import PseudoLabel
 from ..ops.nms import nms_indices
+from .labelling import Teacher
+from .round_state import RoundState
+
+_CALIBRATION_PHOTOS = 1000
 
 
 def unwrapped(model: Any) -> Any:
@@ -68,6 +73,21 @@ class ConsistencyCheckHook(Hook):
         else:
             keep = nms_indices(seen.boxes, seen.scores, self.nms_inter, "smaller")
         return replace(seen, boxes=seen.boxes[keep], scores=seen.scores[keep], labels=seen.labels[keep])
+
+    def label(self, teacher: Teacher, state: RoundState) -> tuple[Iterable[PseudoLabel], RoundState]:
+        """Every photo's judged label, and the state for the next stage. Only the first rank's answer counts."""
+        predictions = teacher.predictions(state)
+        if teacher.rank > 0:
+            return (), state
+        sample = islice(predictions, 0, None, -(-len(teacher.photos) // _CALIBRATION_PHOTOS))
+        tuning = teacher.tuning(state) if self.score_thr == "labelled" else []
+        reading = self.calibrate(list(sample) if len(self.category_of_label) else [], tuning)
+
+        def judged() -> Iterator[PseudoLabel]:
+            yield from map(self.judge, predictions)
+            predictions.delete()
+
+        return judged(), replace(state, threshold=self.threshold, reading_threshold=reading)
 
     def calibrate(self, sample: Sequence[PseudoLabel], tuning: Sequence[tuple[PseudoLabel, np.ndarray]]) -> float:
         """Set this round's threshold, and return the one at which the model should be read.

@@ -1,7 +1,8 @@
 """A teacher's pass over unlabelled photos: split across ranks, and streamed through files."""
 
 import heapq
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from torch.utils.data import DataLoader
 
 from ..datasets.unlabelled import PhotoDataset
 from ..io.pseudo_labels import PseudoLabel, PseudoLabelFile
+from .round_state import RoundState
 
 
 class Labeller:
@@ -70,3 +72,24 @@ class Predictions:
     def delete(self) -> None:
         for file in self.files:
             file.unlink()
+
+
+@dataclass(frozen=True)
+class Teacher:
+    """The model at the end of a stage, as the loop lends it to a check.
+
+    Attributes:
+        stage: The kind of stage that has ended.
+        folder: Where the check may keep files for the next stage.
+        predictions: The model's on every photo, as a state's variables load them. All ranks must call it, and
+            only the first may read the result.
+        tuning: Its predictions on a few validation photos, each with the true boxes.
+    """
+
+    model: Any
+    photos: Sequence[Path]
+    stage: str
+    folder: Path
+    rank: int
+    predictions: Callable[[RoundState], Predictions]
+    tuning: Callable[[RoundState], list[tuple[PseudoLabel, np.ndarray]]]

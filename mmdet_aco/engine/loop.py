@@ -2,8 +2,7 @@
 
 import time
 from collections.abc import Iterator
-from dataclasses import replace
-from itertools import islice
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -22,12 +21,12 @@ from ..io.pseudo_labels import PseudoLabel, PseudoLabelFile
 from ..structures import Product
 from .checkpoint import require_finite
 from .consistency import ConsistencyCheckHook, unwrapped
-from .labelling import Labeller
+from .labelling import Labeller, Teacher
 from .round_report import Truth, describe, summarise, true_labels
+from .round_state import RoundState, with_variables
 from .schedule import Stage, plan
 from .source import build_source
 
-_CALIBRATION_PHOTOS = 1000
 _TUNING_PHOTOS = 50
 
 
@@ -47,6 +46,8 @@ class IterativePseudoLabelLoop(IterBasedTrainLoop):
             teacher's, of ``checks`` validations a stage.
         oracle: Fig. 12's upper bound: accepted photos train on their true labels from the validation set.
         schedule_scale: A factor on the length of every stage, and on CycleGAN's training.
+        variables: First values for each ``"$name"`` in the two pipelines and in the source set's config.
+            A check may return others, and the next stage is built from those.
     """
 
     def __init__(
@@ -63,6 +64,7 @@ class IterativePseudoLabelLoop(IterBasedTrainLoop):
         checks: int = 1,
         oracle: bool = False,
         schedule_scale: float = 1.0,
+        variables: dict[str, Any] | None = None,
     ) -> None:
         hooks = [hook for hook in runner.hooks if isinstance(hook, ConsistencyCheckHook)]
         if len(hooks) != 1 or runner.param_schedulers:
@@ -72,16 +74,17 @@ class IterativePseudoLabelLoop(IterBasedTrainLoop):
         self.photos = [path.resolve() for path in unlabelled_photos(**unlabelled)]
         if not self.photos:
             raise InputError(f"{unlabelled['photos']}: the split leaves no unlabelled photos")
-        self.source = build_source(runner, dataloader["dataset"], schedule_scale)
+        self.first_state, self.schedule_scale = RoundState(variables=dict(variables or {})), schedule_scale
+        self.source_config = with_variables(dataloader["dataset"], self.first_state.variables)
+        self.source = build_source(runner, self.source_config, schedule_scale)
         self.truth: Truth = true_labels(runner.val_loop.dataloader.dataset) if runner.val_loop else {}
         if oracle and not self.truth.keys() >= set(self.photos):
             raise InputError("train_cfg.oracle needs a validation set that labels every unlabelled photo")
         self.keep_best, self.checks, self.oracle = keep_best, checks, oracle
-        self.pseudo_pipeline = pseudo_pipeline
+        self.label_pipeline, self.pseudo_pipeline = label_pipeline, pseudo_pipeline
         self.loader_config = {key: value for key, value in dataloader.items() if key != "batch_sampler"}
         self.loader_config.setdefault("pin_memory", torch.cuda.is_available())
         self.batch_size = dataloader.get("batch_size", 1)
-        self.labeller = Labeller(label_pipeline, self.batch_size, dataloader.get("num_workers", 0))
 
         batch = self.batch_size * get_world_size()
         both = (len(self.source) + len(self.photos)) / batch
@@ -97,6 +100,16 @@ class IterativePseudoLabelLoop(IterBasedTrainLoop):
     def history(self) -> dict[str, dict[str, Any]]:
         """A record of each finished stage. It lives in the checkpoint, so a resumed run sees its own."""
         return self.runner.message_hub.get_info("stages")
+
+    @property
+    def state(self) -> RoundState:
+        """What the last check returned. It lives in the checkpoint too."""
+        saved = self.runner.message_hub.get_info("round_state")
+        if saved:
+            return RoundState(**saved)
+        # A shelf run of format 1 saved this one variable on its own.
+        measured = self.runner.message_hub.get_info("long_side")
+        return RoundState(variables=self.first_state.variables | ({"long_side": measured} if measured else {}))
 
     def run(self) -> torch.nn.Module:
         runner = self.runner
@@ -120,12 +133,19 @@ class IterativePseudoLabelLoop(IterBasedTrainLoop):
     def _batches(self, stage: Stage) -> Iterator[Any]:
         """A new data set, sampler, loader and workers, seeded by where the run stands."""
         real: Any = []
+        variables = self.state.variables
+        source_config = with_variables(self.loader_config["dataset"], variables)
+        if source_config != self.source_config:
+            self.source_config, self.source = (
+                source_config,
+                build_source(self.runner, source_config, self.schedule_scale),
+            )
         if stage.kind != "source":
             labels, with_rejected = self.labels_for(stage), stage.kind == "instance"
             rows = [
                 row for row, label in enumerate(labels) if not label.rejected or (with_rejected and len(label.boxes))
             ]
-            real = PseudoLabelDataset(labels, rows, self.pseudo_pipeline)
+            real = PseudoLabelDataset(labels, rows, with_variables(self.pseudo_pipeline, variables))
         seed, used = self.runner.seed, (self._iter - stage.start) * self.batch_size
         share = stage.phase.share_of(len(real) / len(self.photos))
         sampler = MixSampler((len(self.source), len(real)), share, (seed, stage.start), used)
@@ -137,6 +157,7 @@ class IterativePseudoLabelLoop(IterBasedTrainLoop):
         """Train to the end of the stage, and return the number of steps taken."""
         runner, phase, length = self.runner, stage.phase, stage.end - stage.start
         optimiser = runner.optim_wrapper.optimizer
+        self._iter = max(self._iter, stage.start)  # A run may be resumed with a longer schedule.
         if phase.restart and self._iter == stage.start:
             self._load_weights("initial")
             optimiser.state.clear()
@@ -170,7 +191,7 @@ class IterativePseudoLabelLoop(IterBasedTrainLoop):
         require_finite(self.model.state_dict())
         # The instance stage leaves the counting head behind, so nothing can be calibrated after it.
         if stage.kind != "instance":
-            record |= self._label(following.name if following else "final")
+            record |= self.label(stage, following.name if following else "final")
         if runner.val_loop:
             record["metrics"] = self._validate()
         self.history[stage.name] = record
@@ -178,34 +199,42 @@ class IterativePseudoLabelLoop(IterBasedTrainLoop):
             write_json(self.folder / "history.json", self.history, indent=1)
         runner.call_hook("after_stage")
 
-    def _label(self, name: str) -> dict[str, Any]:
-        """Label the photos from nothing. Every rank predicts, and the first judges and writes."""
-        self.runner.call_hook("before_labelling")
-        predictions = self.labeller.predict_to_disk(self.model, self.photos, self.folder)
-        shared: list[Any] = [None]
+    def label(self, stage: Stage, name: str) -> dict[str, Any]:
+        """Have the check label the photos from nothing, into the files ``name``. Returns the stage's record."""
+
+        def labeller(state: RoundState) -> Labeller:
+            pipeline = with_variables(self.label_pipeline, state.variables)
+            return Labeller(pipeline, self.batch_size, self.loader_config.get("num_workers", 0))
+
+        teacher = Teacher(
+            self.model,
+            self.photos,
+            stage.kind,
+            self.folder,
+            self.runner.rank,
+            predictions=lambda state: labeller(state).predict_to_disk(self.model, self.photos, self.folder),
+            tuning=lambda state: self._tuning(labeller(state)),
+        )
+        judged, state = self.check.label(teacher, self.state)
+        shared: list[Any] = [None, None]
         if self.runner.rank == 0:
-            sample = islice(predictions, 0, None, -(-len(self.photos) // _CALIBRATION_PHOTOS))
-            reading = self.check.calibrate(list(sample) if len(self.check.category_of_label) else [], self._tuning())
-            judged = map(self.check.judge, predictions)
             labels = PseudoLabelFile.write(self.folder / f"{name}.jsonl", map(self._trained_on, judged))
             products = [Product(id_, label) for id_, label in enumerate(self.source.metainfo["classes"], 1)]
             labels.export_coco(self.folder / f"{name}.json", products)
-            predictions.delete()
-            report = summarise(labels, self.truth, self.check.category_of_label)
-            shared = [report | {"threshold": self.check.threshold, "reading_threshold": reading}]
+            thresholds = {"threshold": state.threshold, "reading_threshold": state.reading_threshold}
+            shared = [summarise(labels, self.truth, self.check.category_of_label) | thresholds | state.record, state]
             self.runner.logger.info(f"Labels for {name}: {describe(shared[0])}")
         broadcast_object_list(shared)
+        record, state = shared
+        self.runner.message_hub.update_info("round_state", asdict(state))
         if hasattr(self.model, "score_threshold"):
-            self.model.score_threshold.fill_(shared[0]["reading_threshold"])
-        return shared[0]
+            self.model.score_threshold.fill_(state.reading_threshold)
+        return record
 
-    def _tuning(self) -> list[tuple[PseudoLabel, np.ndarray]]:
-        """Predictions and true boxes of a few validation photos, if the threshold is tuned on those."""
-        if self.check.score_thr != "labelled":
-            return []
+    def _tuning(self, labeller: Labeller) -> list[tuple[PseudoLabel, np.ndarray]]:
         scored = self.runner.val_loop.dataloader.dataset
         few = Subset(scored, range(0, len(scored), -(-len(scored) // _TUNING_PHOTOS)))
-        return [(seen, self.truth[seen.path.resolve()][0]) for seen in self.labeller.predict(self.model, few)]
+        return [(seen, self.truth[seen.path.resolve()][0]) for seen in labeller.predict(self.model, few)]
 
     def _trained_on(self, label: PseudoLabel) -> PseudoLabel:
         if not self.oracle or label.rejected:

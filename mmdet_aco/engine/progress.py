@@ -1,44 +1,11 @@
-"""Driving a run from Python: its first weights, a progress bar, and steps between its stages."""
+"""A progress bar for a run that is driven from Python."""
 
-from collections.abc import Callable
 from typing import Any
 
 from mmengine.hooks import Hook
 from tqdm import tqdm
 
 from .round_report import describe
-
-
-class StartFromHook(Hook):
-    """Gives a run that is not being resumed these weights to start from."""
-
-    def __init__(self, load: Callable[[Any], None]) -> None:
-        self.load = load
-
-    def before_train(self, runner: Any) -> None:
-        if runner.iter == 0:
-            self.load(runner.train_loop.model)
-
-
-class BeforeRoundHook(Hook):
-    """Calls ``prepare(runner)`` before each stage but the first."""
-
-    def __init__(self, prepare: Callable[[Any], None]) -> None:
-        self.prepare = prepare
-
-    def before_stage(self, runner: Any, stage: Any) -> None:
-        if stage.kind != "source":
-            self.prepare(runner)
-
-
-class AfterStageHook(Hook):
-    """Adds what ``measure(runner)`` returns to each stage's record."""
-
-    def __init__(self, measure: Callable[[Any], dict[str, Any]]) -> None:
-        self.measure = measure
-
-    def after_stage(self, runner: Any) -> None:
-        runner.train_loop.history[runner.train_loop.stage.name].update(self.measure(runner))
 
 
 class ProgressHook(Hook):

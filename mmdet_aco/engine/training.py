@@ -55,7 +55,7 @@ def _build_runner(config: Config) -> Runner:
     return runner
 
 
-def _last_checkpoint(work_dir: Path) -> str | None:
+def last_checkpoint(work_dir: Path) -> str | None:
     """The one that mmengine noted, or the highest: a kill or a full disk can leave its note empty."""
     note = work_dir / "last_checkpoint"
     noted = [work_dir / Path(note.read_text().strip()).name] if note.exists() else []
@@ -66,7 +66,7 @@ def _last_checkpoint(work_dir: Path) -> str | None:
 def train(config: Config, resume: bool | str = False, hooks: Sequence[Hook] = ()) -> Runner:
     """Train. ``resume`` continues from the work directory's last checkpoint, or from the one named."""
     resume = resume or config.get("resume", False)
-    last = _last_checkpoint(Path(config.work_dir))
+    last = last_checkpoint(Path(config.work_dir))
     if last and not resume:
         raise InputError(f"{config.work_dir}: holds a run already; pass --resume or choose another --work-dir")
     # mmengine would resume from load_from, which is usually pretrained weights, in preference to the run.
@@ -86,14 +86,14 @@ def train(config: Config, resume: bool | str = False, hooks: Sequence[Hook] = ()
     return runner
 
 
-def train_quietly(config: Config, hooks: Sequence[Hook], title: str = "Training") -> Runner:
+def train_quietly(config: Config, title: str = "Training") -> Runner:
     """Train or resume behind a progress bar."""
     config.merge_from_dict({"log_level": "ERROR", "default_hooks.checkpoint.interval": 200})
     # mmengine would lay the config out with yapf for every checkpoint, which takes seconds with a list of photos.
     config = Config(config.to_dict(), filename=config.filename, format_python_code=False)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="mmdet|mmengine|mmcv|torch")
-        return train(config, resume=True, hooks=[*hooks, ProgressHook(title)])
+        return train(config, resume=True, hooks=[ProgressHook(title)])
 
 
 def test(config: Config, checkpoint: str) -> dict[str, float]:

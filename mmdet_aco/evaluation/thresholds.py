@@ -28,19 +28,10 @@ def threshold_from_counts(scores: Sequence[np.ndarray], counts: Sequence[float])
     return _centre_of_best(balance * (1 / (1 + 3 * worst_nearby)).mean(0))
 
 
-def count_gain(scores: Sequence[np.ndarray], counts: Sequence[float]) -> float:
-    """The factor that takes the bias out of the density map's counts. It needs no labels.
-
-    It is read from the third of the photos whose boxes part most clearly into sure and unlikely ones.
-    """
-    rows = []
-    for one, count in zip(scores, counts, strict=True):
-        ranked = np.append(np.sort(one)[::-1], GRID[0])
-        gaps = -np.diff(ranked) * (ranked[:-1] > 0.4)
-        if gaps.any() and count > 0.5:
-            rows.append((gaps.max(), (gaps.argmax() + 1) / count))
-    clearest = [ratio for _, ratio in sorted(rows, reverse=True)[: len(rows) // 3]]
-    return float(np.clip(np.median(clearest), 0.6, 1.4)) if len(clearest) >= 5 else 1.0
+def count_gain(scores: Sequence[np.ndarray], counts: Sequence[float], threshold: float) -> float:
+    """The factor that makes the density map's counts agree, on the median, with the boxes over a fair threshold."""
+    ratios = [(one >= threshold).sum() / count for one, count in zip(scores, counts, strict=True) if count > 0.5]
+    return float(np.clip(np.median(ratios), 0.5, 1.5)) if len(ratios) >= 5 else 1.0
 
 
 def threshold_from_labels(

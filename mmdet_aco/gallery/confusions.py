@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .gallery import Gallery, Matches
+from .gallery import Gallery
+from .matches import Matches
 
 _SAME_DESIGN = 0.85
 
@@ -22,7 +23,7 @@ def confusions(gallery: Gallery, matches: Matches | None, most: int = 20) -> lis
     """Pairs whose exemplars look the same, and pairs between which real crops were often a close call."""
     calls: Counter[tuple[int, int]] = Counter()
     if matches is not None:
-        close = matches.labels[gallery.known(matches) & ~gallery.clear(matches), :2]
+        close = matches.labels[matches.known(gallery.policy) & ~matches.clear(gallery.policy), :2]
         calls.update((min(pair), max(pair)) for pair in close.tolist())
     twins: dict[tuple[int, int], bool] = {}
     sizes = gallery.outlines.mean((1, 2))
@@ -30,7 +31,9 @@ def confusions(gallery: Gallery, matches: Matches | None, most: int = 20) -> lis
         later = exemplar + np.flatnonzero(gallery.prototypes[exemplar:] @ prototype > _SAME_DESIGN)
         for other in later[gallery.label[later] != label]:
             pair = min(label, int(gallery.label[other])), max(label, int(gallery.label[other]))
-            twins[pair] = twins.get(pair, True) and bool(abs(sizes[exemplar] - sizes[other]) > 2 * gallery.limits[4])
+            twins[pair] = twins.get(pair, True) and bool(
+                abs(sizes[exemplar] - sizes[other]) > 2 * gallery.policy.size_spread
+            )
     found = [
         Confusion(
             *pair,

@@ -1,24 +1,38 @@
 """`enroll`: change a model's products without training."""
 
-import shutil
+import dataclasses
+import logging
 import tempfile
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
 from ..inference.loading import open_encoders
 from ..io.coco import clean_name
-from ..io.errors import InputError, listing
-from ..io.exemplars import read_catalogue
+from ..io.errors import InputError, listing, printable
+from ..io.exemplars import Catalogue, read_catalogue
 from ..io.files import PathLike, atomic, refuse_overwrite
 from ..io.model_folder import ModelFolder, write_arrays, write_card
-from ..io.sizes import with_sizes
+from ..io.product_table import with_product_table
+from ..io.sizes import read_sizes
 from ..structures import Product
 from ..synthesis.cutout import SEGMENTER, cut_out
-from .gallery import Crops, Gallery
+from .calibration import fit_gallery
+from .gallery import Crops, write_gallery
+from .products import changes, merged_products, renamed_products
 from .views import Camera, Views, view_catalogue
 
 _TURNS = 16
+
+log = logging.getLogger(__name__)
+
+
+def _added_views(
+    folder: ModelFolder, catalogue: Catalogue, names: list[str], scale_group: int, segmenter: str | None
+) -> Views:
+    with tempfile.TemporaryDirectory() as scratch:
+        catalogue = cut_out(catalogue, Path(scratch), segmenter).catalogue
+    camera, (exact, quick) = folder.record("camera", Camera), open_encoders(folder)
+    return view_catalogue(catalogue, quick or exact, camera, _TURNS, scale_group).relabelled(catalogue.names, names)
 
 
 def enroll(
@@ -29,12 +43,20 @@ def enroll(
     sizes: PathLike | None = None,
     photos: PathLike | None = None,
     segmenter: str | None = SEGMENTER,
+    *,
+    replace: bool = False,
+    rename: Sequence[Sequence[str]] = (),
+    products: PathLike | None = None,
 ) -> list[Product]:
-    """Write a copy of ``model`` with other products, and return them all.
+    """Write a copy of ``model`` with other products, log each change, and return all its products.
 
     Args:
-        exemplars: Products to add. One that the model has already is replaced.
+        exemplars: Photos to add, of new products or of those that the model has.
         remove: Names of products to drop.
+        sizes: A table of names and longest sides.
+        replace: Drop the earlier photos and corrections of each product in ``exemplars``.
+        rename: Pairs of an old name and a new one. ``exemplars`` and the tables go by the new names.
+        products: A table of names with their SKUs, barcodes or sizes.
     """
     refuse_overwrite(out)
     folder = ModelFolder(model)
@@ -42,42 +64,42 @@ def enroll(
         raise InputError(f"{model}: has no gallery to enroll in; only models from fit do")
     if Path(out).resolve().is_relative_to(folder.path.resolve()):
         raise InputError(f"{out}: lies inside the model, which enroll leaves untouched")
-    old = {product.name: product for product in folder.card.products}
-    dropped = set(map(clean_name, remove))
-    if unknown := sorted(dropped - old.keys()):
+    if not (exemplars or remove or rename or products or sizes):
+        raise InputError("nothing to do: give --exemplars, --remove, --rename, --products or --sizes")
+    if replace and not exemplars:
+        raise InputError("--replace needs --exemplars, the photos that take the old ones' place")
+    before, stored, dropped = folder.card.products, folder.record("views", Views), set(map(clean_name, remove))
+    if unknown := sorted(dropped - {product.name for product in before}):
         raise InputError(f"{model}: has no product {listing(unknown)}")
     catalogue = read_catalogue(exemplars, photos) if exemplars else None
-    catalogue = with_sizes(catalogue, sizes) if catalogue and sizes else catalogue
-    if not (catalogue or dropped):
-        raise InputError("nothing to do: give --exemplars or --remove")
 
-    products = {name: product for name, product in old.items() if name not in dropped}
-    taken = {str(product.id) for product in old.values()}
-    for product in catalogue.products if catalogue else ():
-        if product.name in products:
-            product = replace(product, id=old[product.name].id, sku=product.sku or old[product.name].sku)
-        elif str(product.id) in taken:
-            product = replace(product, id=1 + max((int(id_) for id_ in taken if id_.isdigit()), default=0))
-        products[product.name] = product
-        taken.add(str(product.id))
-    if not products:
+    kept = renamed_products([product for product in before if product.name not in dropped], rename)
+    after = merged_products(kept, catalogue.products if catalogue else (), retired=before)
+    if not after:
         raise InputError(f"{model}: that would remove every product")
+    names = [product.name for product in after]
+    if products:
+        after = with_product_table(after, products)
+    if sizes:
+        lengths = read_sizes(sizes, names)
+        after = [dataclasses.replace(one, size_mm=lengths.get(one.name, one.size_mm)) for one in after]
 
-    names, stored = list(products), folder.record("views", Views)
-    replaced = set(catalogue.names) if catalogue else set()
-    views = stored.relabelled(["" if name in replaced else name for name in old], names)
+    replaced = set(catalogue.names) if catalogue and replace else set()
+    name_by_id = {product.id: product.name for product in kept if product.name not in replaced}
+    views = stored.relabelled([name_by_id.get(product.id, "") for product in before], names)
     if catalogue:
-        with tempfile.TemporaryDirectory() as scratch:
-            catalogue = cut_out(catalogue, Path(scratch), segmenter).catalogue
-        camera, (exact, quick) = folder.record("camera", Camera), open_encoders(folder)
-        added = view_catalogue(catalogue, quick or exact, camera, _TURNS, unit=int(stored.unit.max()) + 1)
-        views = Views.join([views, added.relabelled(catalogue.names, names)])
-    crops = folder.record("crops", Crops) if folder.file("crops.safetensors").exists() else None
+        added = _added_views(folder, catalogue, names, max(1, int(stored.scale_group.max())) + 1, segmenter)
+        views = Views.join([views, added.without_repeats_of(views)])
+    views = views.with_sizes({label: product.size_mm for label, product in enumerate(after) if product.size_mm})
+
+    crops = folder.record("crops", Crops) if folder.has("crops") else None
     with atomic(out) as copy:
-        copy.mkdir()
-        for file in filter(Path.is_file, folder.path.iterdir()):
-            shutil.copyfile(folder.file(file.name), copy / file.name)
+        folder.copy_parts(copy, without=("views", "gallery"))
         write_arrays(copy, "views", vars(views))
-        write_arrays(copy, "gallery", vars(Gallery.fit(views, crops)))
-        write_card(copy, replace(folder.card, products=list(products.values())))
-    return list(products.values())
+        matching = write_gallery(copy, fit_gallery(views, crops))
+        write_card(copy, dataclasses.replace(folder.card, products=after, matching=matching))
+    lines = changes(before, stored, after, views) + [
+        f"Replaced the photos of {printable(name)}" for name in sorted(replaced & {one.name for one in kept})
+    ]
+    log.info("%s", "\n".join(lines) or "Nothing changed")
+    return after

@@ -1,7 +1,7 @@
-"""The catalogue as the till's camera would see it: each exemplar turned, lit and jostled."""
+"""The catalogue as the till's camera would see it: each catalogue photo is rotated, relit and partly covered."""
 
-from collections.abc import Sequence
-from dataclasses import astuple, dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -18,12 +18,14 @@ from ..synthesis.scenes import Scene
 from ..synthesis.sprites import load_sprite, paste, turned
 from .embedding import describe
 
-MILLIMETRES, TILL = 0, -1
+MILLIMETRES = 0
 
 _CANVAS = 3 * CROP
 _ANGLES = np.radians(np.arange(0, 180, 10))
 _NEIGHBOURS = 32
 _BACK_WEIGHT = 0.3
+# One photo, cut out and described twice, agrees with itself this well.
+_SAME_OUTLINE, _SAME_LOOK = 0.02, 0.9
 
 
 @dataclass(frozen=True)
@@ -35,11 +37,11 @@ class Camera:
 
     @classmethod
     def of(cls, surface: np.ndarray, response: CameraResponse) -> "Camera":
-        return cls(surface, np.hstack(astuple(response)))
+        return cls(surface, response.numbers())
 
     @property
     def response(self) -> CameraResponse:
-        return CameraResponse(self.numbers[:3], self.numbers[3:6], *self.numbers[6:].tolist())
+        return CameraResponse.from_numbers(self.numbers)
 
 
 @dataclass(frozen=True)
@@ -48,23 +50,25 @@ class Views:
 
     Attributes:
         features: The mean over its views.
-        scatter: The sum over exemplars of the covariance of their views, guessed backs included: what must not
-            matter to a name.
+        scatter: The sum of the exemplars' within-class covariances, guessed backs included.
         outlines: ``(E, A, 2)`` log width and height of its box at each of A angles.
-        unit: Exemplars of one unit may have outlines of one scale. A positive unit is the pixels
-            of one batch of photos. ``TILL`` marks a labelled item from the till itself, in photo lengths.
+        scale_group: Exemplars of one group may have outlines of one scale: ``MILLIMETRES``, or from 1 up,
+            the pixels of one batch of photos.
+        is_correction: It is a labelled item from the till itself, with outlines in photo lengths.
     """
 
     label: np.ndarray
     features: np.ndarray
     outlines: np.ndarray
-    unit: np.ndarray
+    scale_group: np.ndarray
+    is_correction: np.ndarray
     scatter: np.ndarray
 
     def rows(self, kept: np.ndarray) -> "Views":
         """Some of the exemplars, by a mask. Each exemplar of the catalogue takes its share of the scatter."""
-        share = np.float32((kept & (self.unit != TILL)).sum() / max(1, (self.unit != TILL).sum()))
-        return Views(self.label[kept], self.features[kept], self.outlines[kept], self.unit[kept], self.scatter * share)
+        share = np.float32((kept & ~self.is_correction).sum() / max(1, (~self.is_correction).sum()))
+        columns = {name: column[kept] for name, column in vars(self).items() if name != "scatter"}
+        return Views(**columns, scatter=self.scatter * share)
 
     def relabelled(self, old: Sequence[str], new: Sequence[str]) -> "Views":
         """The views of those ``old`` products that are also in ``new``, with their labels there."""
@@ -72,11 +76,33 @@ class Views:
         labels = np.array([position.get(name, -1) for name in old], np.int64)[self.label]
         return replace(self, label=labels).rows(labels >= 0)
 
+    def without_repeats_of(self, others: "Views") -> "Views":
+        """Less the exemplars that are in ``others`` too: those of the same product, outline and look."""
+        kept = np.ones(len(self.label), bool)
+        for row, label in enumerate(self.label):
+            rivals = others.label == label
+            same_outline = np.ptp(others.outlines[rivals] - self.outlines[row], axis=(1, 2)) < _SAME_OUTLINE
+            features = others.features[rivals]
+            cosines = (
+                features @ self.features[row] / np.linalg.norm(features, axis=1) / np.linalg.norm(self.features[row])
+            )
+            kept[row] = self.is_correction[row] or not (same_outline & (cosines > _SAME_LOOK)).any()
+        return self.rows(kept)
+
+    def with_sizes(self, millimetres: Mapping[int, float]) -> "Views":
+        """With the catalogue photos of these labels scaled to the products' longest sides."""
+        outlines, groups = self.outlines.copy(), self.scale_group.copy()
+        for row in np.flatnonzero(np.isin(self.label, list(millimetres)) & ~self.is_correction):
+            tightest = outlines[row, outlines[row].sum(1).argmin()]
+            outlines[row] += np.log(millimetres[self.label[row]]) - tightest.max()
+            groups[row] = MILLIMETRES
+        return replace(self, outlines=outlines, scale_group=groups)
+
     @classmethod
     def join(cls, parts: Sequence["Views"]) -> "Views":
         *columns, scatters = zip(*(vars(part).values() for part in parts), strict=True)
-        label, features, outlines, unit = map(np.concatenate, columns)
-        return cls(label, features, outlines, unit, np.sum(scatters, axis=0))
+        label, features, outlines, scale_group, is_correction = map(np.concatenate, columns)
+        return cls(label, features, outlines, scale_group, is_correction, np.sum(scatters, axis=0))
 
 
 def _outline(sprite: np.ndarray) -> tuple[np.ndarray, float]:
@@ -131,7 +157,7 @@ def _scatter(rows: np.ndarray) -> np.ndarray:
 
 
 def view_catalogue(
-    catalogue: Catalogue, encoder: Encoder | None, camera: Camera, turns: int, unit: int = 1, backs: bool = True
+    catalogue: Catalogue, encoder: Encoder | None, camera: Camera, turns: int, scale_group: int = 1, backs: bool = True
 ) -> Views:
     """Describe every exemplar of a cut-out catalogue at ``turns`` angles, and if ``backs``, face down too."""
 
@@ -146,7 +172,7 @@ def view_catalogue(
     neighbours = [sprite_of(index)[0] for index in rng.permutation(count)[:_NEIGHBOURS]]
     renderer = PhotometricRenderer(camera.response, (_CANVAS, _CANVAS))
     canvas = resize(camera.surface, (_CANVAS, _CANVAS))
-    means, outlines, units, scatter = [], [], [], np.zeros((), np.float32)
+    means, outlines, groups, scatter = [], [], [], np.zeros((), np.float32)
     for index in tqdm(range(count), "Describing products", unit="photo", delay=2, mininterval=1):
         sprite, scale = sprite_of(index)
         angles = np.arange(turns) * 360 / turns + rng.normal(0, 4, turns)
@@ -160,5 +186,6 @@ def view_catalogue(
         sides, length = _outline(sprite)
         millimetres = catalogue.products[catalogue.exemplars[index].label].size_mm
         outlines.append(np.log(sides * (millimetres / length if millimetres else 1 / scale)))
-        units.append(MILLIMETRES if millimetres else unit)
-    return Views(catalogue.labels, np.stack(means), np.stack(outlines).astype(np.float32), np.array(units), scatter)
+        groups.append(MILLIMETRES if millimetres else scale_group)
+    sizes = np.stack(outlines).astype(np.float32)
+    return Views(catalogue.labels, np.stack(means), sizes, np.array(groups), np.zeros(count, bool), scatter)

@@ -24,7 +24,7 @@ class DetectedPhoto:
 
     photo: np.ndarray
     size: tuple[int, int]
-    found: Detections
+    detections: Detections
 
     def factors(self, size: tuple[int, int] | None = None) -> np.ndarray:
         """From boxes in ``photo`` to those in the file, or in a copy of it at ``size``."""

@@ -17,6 +17,7 @@ MIN_SCORE = 0.05
 NMS_IOU = 0.6
 NESTED = 0.85
 TILE = 1344
+STRIDE = 8
 
 
 # Takes BGR images of one size, which may be any, and returns each one's candidates in its pixels.
@@ -24,7 +25,7 @@ Network = Callable[[Sequence[np.ndarray]], list[Detections]]
 
 
 def dense_network(forward: Callable[[np.ndarray], list[np.ndarray]]) -> Network:
-    """Wrap a graph that maps padded images to every location's box and scores, and maybe a density map."""
+    """Wrap a graph that maps padded images to every location's box and scores, and maybe to density and patches."""
 
     def network(images: Sequence[np.ndarray]) -> list[Detections]:
         height, width = images[0].shape[:2]
@@ -33,11 +34,14 @@ def dense_network(forward: Callable[[np.ndarray], list[np.ndarray]]) -> Network:
         # The padding is ImageNet's mean colour, which is what zeros are to the network in training.
         padded[:, height:] = padded[:, :, width:] = 104, 116, 124
         results = []
-        for boxes, scores, *density in zip(*forward(padded), strict=True):
-            count = float(density[0][:, : -(-height // 8), : -(-width // 8)].sum()) if density else None
+        grid_rows, grid_columns = -(-height // STRIDE), -(-width // STRIDE)
+        for boxes, scores, *maps in zip(*forward(padded), strict=True):
+            density = maps[0][:, :grid_rows, :grid_columns].sum(0) if maps else None
+            count = None if density is None else float(density.sum())
+            patches = maps[1][:, :grid_rows, :grid_columns].transpose(1, 2, 0) if len(maps) > 1 else None
             rows, labels = np.nonzero(scores >= MIN_SCORE)
             found = Detections.of(boxes[rows].clip(0, (width, height) * 2), scores[rows, labels], labels, count)
-            results.append(found[areas(found.boxes) >= 1])
+            results.append(replace(found[areas(found.boxes) >= 1], density=density, patches=patches))
         return results
 
     return network
@@ -77,6 +81,13 @@ def _one_name_each(candidates: Detections) -> Detections:
     return replace(kept, runner_up=runner_up, runner_up_ratio=scores.max(1) / kept.scores)
 
 
+def on_one_scale(raw: Detections, threshold: float, count_gain: float) -> Detections:
+    """Rescale the scores so that a model's own ``threshold`` becomes ``ACCEPT``, and take the bias out of its count."""
+    scores = np.interp(raw.scores, (0, threshold, 1), (0, ACCEPT, 1))
+    density = None if raw.density is None else raw.density * count_gain
+    return replace(raw, scores=scores, count=raw.count and raw.count * count_gain, density=density)
+
+
 class Detector:
     """Finds items in photos of any size. Scores are rescaled so that the model's threshold is 0.5."""
 
@@ -92,8 +103,7 @@ class Detector:
             found = replace(found, scores=discount_parts(found.boxes, found.scores))
             found = found[np.argsort(-found.scores, kind="stable")]
         boxes = found.boxes * np.tile(np.divide(size_of(photo), size_of(image)), 2)
-        scores = np.interp(found.scores, (0, self.card.threshold, 1), (0, ACCEPT, 1))
-        return replace(found, boxes=boxes, scores=scores, count=found.count and found.count * self.card.count_gain)
+        return on_one_scale(replace(found, boxes=boxes), self.card.threshold, self.card.count_gain)
 
     def _at(self, photo: np.ndarray, scale: float) -> Detections:
         image = resize(photo, scaled(size_of(photo), scale))

@@ -1,7 +1,6 @@
 """`export`: a checkpoint to a model folder, and a model folder to ONNX or to plain mmdet."""
 
 import pickle
-import shutil
 import warnings
 from collections.abc import Iterator
 from dataclasses import replace
@@ -90,9 +89,7 @@ def _to_onnx(folder: ModelFolder, out: Path) -> None:
                 opset_version=17,
                 dynamo=False,
             )
-    for file_ in folder.path.glob("*.safetensors"):
-        if file_.stem not in graphs:
-            shutil.copyfile(folder.file(file_.name), out / file_.name)
+    folder.copy_parts(out, without=graphs)
     write_card(out, replace(folder.card, runtime="onnx"))
 
 

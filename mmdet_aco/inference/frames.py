@@ -1,5 +1,6 @@
 """`frames`: photos from video."""
 
+import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -7,6 +8,7 @@ from tqdm import tqdm
 
 from ..io.errors import InputError
 from ..io.files import PathLike, atomic, fingerprint, refuse_overwrite
+from ..io.model_folder import ModelFolder
 from ..io.photos import evenly, list_photos, write_photo
 from ..io.video import is_video, read_video
 from .frame_picking import pick_frames
@@ -31,7 +33,7 @@ def frames(
     refuse_overwrite(out)
     for video in videos:
         next(read_video(video))
-    detector, kept = open_detector(teacher) if teacher else None, 0
+    detector, kept = open_detector(ModelFolder(teacher)) if teacher else None, 0
     with atomic(out) as folder:
         folder.mkdir()
         for number, video in enumerate(videos, 1):
@@ -63,3 +65,9 @@ def with_frames(photos: list[Path], videos: list[Path], cache_dir: Path, most: i
             frames(videos, folder)
         photos = photos + list_photos(folder)
     return evenly(photos, most)
+
+
+def delete_frames(cache_dir: Path) -> None:
+    """Delete what ``with_frames`` copied, which may show customers."""
+    for folder in cache_dir.glob("frames-*"):
+        shutil.rmtree(folder)

@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 
 from ..io.errors import InputError
-from ..io.files import PathLike
 from ..io.hub import pretrained_folder
 from ..io.model_folder import ModelCard, ModelFolder, write_arrays, write_card
 from .crops import Encoder
@@ -18,7 +17,11 @@ ENCODER = "facebook/dinov2-small"
 def backbone_options(name: str | None) -> dict[str, Any]:
     """Changes to ``small_gfl.py`` that start it from these ResNet-18 weights, which are fetched now."""
     if name:
-        return {"model.detector.backbone.init_cfg.checkpoint": f"hf://{pretrained_folder(name)}"}
+        checkpoint = f"hf://{pretrained_folder(name)}"
+        from ..models.weights import require_resnet18
+
+        require_resnet18(checkpoint)
+        return {"model.detector.backbone.init_cfg.checkpoint": checkpoint}
     # With nothing to inherit, a narrower network learns more in the same time.
     return {
         "model.detector.backbone": {
@@ -49,11 +52,10 @@ def open_encoders(folder: ModelFolder) -> tuple[Encoder | None, Encoder | None]:
     return as_encoder(graph), quick
 
 
-def open_detector(path: PathLike, kind: str | None = None) -> Detector:
+def open_detector(folder: ModelFolder, kind: str | None = None) -> Detector:
     """Load a model folder's detector, importing only the runtime that it needs. ``kind`` refuses any other kind."""
-    folder = ModelFolder(path)
     if kind and folder.card.kind != kind:
-        raise InputError(f"{path}: is a {folder.card.kind} model, and this command needs a {kind} model")
+        raise InputError(f"{folder.path}: is a {folder.card.kind} model, and this command needs a {kind} model")
     if folder.card.runtime == "onnx":
         from .onnx_backend import onnx_network
 

@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 
 from ..io.errors import InputError
-from ..io.files import read_bytes
 from ..io.model_folder import ModelFolder
 from .crops import Encoder
 from .detector import Network, dense_network
@@ -19,7 +18,7 @@ def _session(folder: ModelFolder, name: str) -> Any:
     options.add_session_config_entry("session.force_spinning_stop", "1")
     # A graph may name files for its weights. They are looked for in the model folder alone.
     options.add_session_config_entry("session.model_external_initializers_file_folder_path", str(folder.path))
-    graph = read_bytes(file)
+    graph = folder.read(file.name)
     try:
         return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
     except Exception as error:  # ONNX Runtime's errors share no base class.

@@ -44,3 +44,12 @@ def changed(before: np.ndarray, after: np.ndarray) -> np.ndarray:
     """Where two thumbnails differ by more than a flicker of the whole picture."""
     difference = after - before
     return np.abs(difference - np.median(difference[::2, ::2])).max(2) > 0.15
+
+
+def contrast(photo: np.ndarray) -> float:
+    return float(_grey(photo, _THUMBNAIL).std())
+
+
+def clipped(photo: np.ndarray) -> float:
+    """The share of the photo that is burnt out to white."""
+    return float((_grey(photo, _THUMBNAIL) >= 250).mean())

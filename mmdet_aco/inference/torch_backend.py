@@ -58,7 +58,10 @@ def folded(model: DPSNet) -> DPSNet:
 
 
 class GflGraph(nn.Module):
-    """A GFL from ``(N, H, W, 3)`` BGR bytes to each location's box and scores, and the density map."""
+    """A GFL from ``(N, H, W, 3)`` BGR bytes to each location's box and scores.
+
+    With a counting head it adds the density map, and patch features: the backbone's first two stages, at stride 8.
+    """
 
     def __init__(self, model: DPSNet) -> None:
         super().__init__()
@@ -67,7 +70,8 @@ class GflGraph(nn.Module):
     def forward(self, images: Tensor) -> tuple[Tensor, ...]:
         prepare, head = self.model.data_preprocessor, self.model.detector.bbox_head
         pixels = images.flip(3).permute(0, 3, 1, 2).float()
-        pyramid = self.model.extract_feat((pixels - prepare.mean) / prepare.std)
+        stages = self.model.detector.backbone((pixels - prepare.mean) / prepare.std)
+        pyramid = self.model.detector.neck(stages)
         boxes, scores = [], []
         for logits, sides, (stride, _) in zip(*head(pyramid), head.prior_generator.strides, strict=True):
             ones = torch.ones_like(logits[0, 0])
@@ -75,8 +79,10 @@ class GflGraph(nn.Module):
             reach = head.integral(sides.permute(0, 2, 3, 1)).reshape(-1, centres.shape[0], 4)
             boxes.append(torch.cat([centres - reach[..., :2], centres + reach[..., 2:]], 2) * stride)
             scores.append(logits.flatten(2).transpose(1, 2).sigmoid())
-        density = [self.model.counting_head(pyramid)] if self.model.counting_head else []
-        return torch.cat(boxes, 1), torch.cat(scores, 1), *density
+        if not self.model.counting_head:
+            return torch.cat(boxes, 1), torch.cat(scores, 1)
+        patches = torch.cat([nn.functional.avg_pool2d(stages[0].float(), 2), stages[1].float()], 1)
+        return torch.cat(boxes, 1), torch.cat(scores, 1), self.model.counting_head(pyramid), patches
 
 
 def has_graph(model: DPSNet) -> bool:

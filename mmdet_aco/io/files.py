@@ -15,7 +15,7 @@ from .errors import InputError
 
 PathLike = str | os.PathLike[str]
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MAX_FILE_BYTES = 2**30
 CACHE = "prepared"
 _JOB_FILE = "job.json"
@@ -70,9 +70,9 @@ def refuse_overwrite(path: PathLike) -> None:
 
 
 def check_version(path: PathLike, version: object) -> None:
-    if version != FORMAT_VERSION:
+    if version not in range(1, FORMAT_VERSION + 1):
         raise InputError(
-            f"{path}: format version {version}, but this mmdet_aco reads version {FORMAT_VERSION}; upgrade it"
+            f"{path}: format version {version}, but this mmdet_aco reads up to version {FORMAT_VERSION}; upgrade it"
         )
 
 
@@ -102,27 +102,31 @@ def exclusive(folder: Path) -> Iterator[None]:
         lock.release()
 
 
+def _holds_only_caches(folder: Path) -> bool:
+    return {entry.name for entry in folder.glob("[!.]*")} <= {_JOB_FILE, CACHE}
+
+
 @contextmanager
-def job_folder(path: PathLike, command: str, inputs: str) -> Iterator[Path]:
-    """Claim an output folder that is empty, or that holds earlier work on the same ``inputs``."""
+def job_folder(path: PathLike, command: str, inputs: str, in_format_1: str | None = None) -> Iterator[Path]:
+    """Claim an output folder that is empty, or that holds earlier work on the same ``inputs``.
+
+    ``in_format_1`` is the fingerprint that format 1 gave these inputs, if that was another.
+    """
     folder = Path(path)
     record = folder / _JOB_FILE
-    if (
-        not record.exists()
-        and folder.exists()
-        and (folder.is_file() or any(entry.name != CACHE for entry in folder.glob("[!.]*")))
-    ):
+    if not record.exists() and folder.exists() and (folder.is_file() or not _holds_only_caches(folder)):
         refuse_overwrite(folder)
     with exclusive(folder):
         job = {"format_version": FORMAT_VERSION, "command": command, "inputs": inputs}
-        if record.exists() and (earlier := read_json(record)) != job:
+        if record.exists():
+            earlier = read_json(record)
             check_version(record, earlier.get("format_version") if isinstance(earlier, dict) else None)
-            raise InputError(f"{folder}: holds work on other inputs or settings; remove it or choose another --out")
+            same = [job, *(job | {"format_version": 1, "inputs": one} for one in (inputs, in_format_1))]
+            # Caches are keyed by their own inputs, so a folder that holds nothing else is free.
+            if earlier not in same and not _holds_only_caches(folder):
+                raise InputError(
+                    f"{folder}: holds work on other inputs or settings; choose another --out, or remove all "
+                    f"but its {CACHE} folder, which saves time"
+                )
         write_json(record, job)
-        try:
-            yield folder
-        except InputError:
-            # The user will now change the inputs. Caches are keyed by theirs, so a folder of those is free.
-            if {entry.name for entry in folder.glob("[!.]*")} <= {_JOB_FILE, CACHE}:
-                record.unlink()
-            raise
+        yield folder

@@ -82,7 +82,7 @@ class FlaggedBaskets:
             self._update_list()  # A till may have been killed between saving a photo and listing it.
 
     def add(
-        self, pixels: np.ndarray, boxes: Sequence[np.ndarray], names: Sequence[str], reasons: Sequence[str] = ()
+        self, pixels: np.ndarray, boxes: Sequence[np.ndarray], names: Sequence[str], reasons: Sequence[str]
     ) -> None:
         """Save a basket: its BGR photo, a box and a product's name for each item, and why it needs review."""
         now, size = datetime.now(timezone.utc), size_of(pixels)

@@ -1,7 +1,9 @@
 """A MODEL folder: one JSON card, and weights in safetensors or ONNX. Nothing in it is run as code."""
 
 import dataclasses
-from collections.abc import Mapping
+import hashlib
+import zlib
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
@@ -11,6 +13,7 @@ from safetensors import SafetensorError
 from safetensors.numpy import load, save
 
 from ..structures import Product
+from . import format_1
 from .errors import InputError
 from .files import FORMAT_VERSION, PathLike, check_version, read_bytes, read_json, write_json
 
@@ -32,7 +35,8 @@ class ModelCard:
         count_gain: A factor on the counting head's total.
         item_range: For shelves, the sizes of box, in the detector's pixels, at which it works well.
         encoder: The gallery's DINOv2 config. A gallery without one names by colour and size.
-        sharpness, brightness: Those of a usual photo from the till, where they are known.
+        matching, review: The fields of ``MatchPolicy`` and of ``ReviewPolicy``.
+        photo_size: The width and height of a usual photo from the till, if that is known.
         runtime: ``torch`` or ``onnx``.
     """
 
@@ -45,26 +49,52 @@ class ModelCard:
     item_range: list[float] | None = None
     has_gallery: bool = False
     encoder: dict[str, Any] | None = None
-    sharpness: float | None = None
-    brightness: float | None = None
+    matching: dict[str, Any] | None = None
+    review: dict[str, Any] | None = None
+    photo_size: list[int] | None = None
     runtime: str = "torch"
     count_gain: float = 1.0
 
 
+def _checksum(data: bytes) -> str:
+    return f"{zlib.crc32(data):08x}"
+
+
+def _order_of(products: list[Product]) -> str:
+    """Labels are places in the list of products, so its order is checked like a part of the model."""
+    return _checksum(repr([product.id for product in products]).encode())
+
+
 class ModelFolder:
+    """A folder of any format version, seen as today's. ``id`` changes whenever a receipt could."""
+
     def __init__(self, path: PathLike) -> None:
         self.path = Path(path)
         if not (self.path / CARD).exists():
             hint = f"; did you mean {self.path / 'model'}?" if (self.path / "model" / CARD).exists() else ""
             raise InputError(f"{path}: not a model folder, as it has no {CARD}{hint}")
         fields = read_json(self.file(CARD))
-        check_version(self.path / CARD, fields.pop("format_version", None) if isinstance(fields, dict) else None)
+        self._version = fields.pop("format_version", None) if isinstance(fields, dict) else None
+        check_version(self.path / CARD, self._version)
+        self._checksums = fields.pop("checksums", None)
         try:
+            gallery = self._stored_arrays("gallery") if self._version == 1 and fields.get("has_gallery") else None
+            if self._version == 1:
+                fields = format_1.upgraded_card(fields, gallery)
             self.card = ModelCard(**fields | {"products": [Product(**product) for product in fields["products"]]})
             if not (32 <= self.card.long_side <= MAX_SIDE and 0 < self.card.threshold < 1 and self.card.products):
                 raise ValueError("long_side, threshold or products is out of range")
+            if self._version == 1:
+                same_products = gallery is None or len(gallery["usual"]) == len(self.card.products)
+            else:
+                same_products = self._checksums["products"] == _order_of(self.card.products)
+        except InputError:
+            raise
         except (TypeError, KeyError, ValueError) as error:
             raise InputError(f"{self.path / CARD}: damaged ({error})") from None
+        if not same_products:
+            raise InputError(f"{self.path / CARD}: its products are not the ones it was written with; use enroll")
+        self.id = hashlib.sha256(read_bytes(self.file(CARD))).hexdigest()[:12]
 
     def file(self, name: str) -> Path:
         file = self.path / name
@@ -72,23 +102,62 @@ class ModelFolder:
             raise InputError(f"{file}: is a link that leads out of the model folder")
         return file
 
-    def arrays(self, name: str) -> dict[str, np.ndarray]:
-        file = self.file(f"{name}.safetensors")
-        try:
-            return load(read_bytes(file, limit=4 << 30))
-        except SafetensorError as error:
-            raise InputError(f"{file}: damaged ({error})") from None
+    def read(self, name: str) -> bytes:
+        data = read_bytes(self.file(name), limit=4 << 30)
+        if self._checksums is not None and self._checksums.get(name) != _checksum(data):
+            raise InputError(f"{self.path / name}: damaged, or from another model than {CARD}")
+        return data
 
-    def record(self, name: str, kind: type[Record]) -> Record:
-        """A dataclass of arrays, as ``write_arrays`` stored its ``vars``."""
+    def has(self, name: str) -> bool:
+        """Whether the model has arrays of this name, which some lack."""
+        file = f"{name}.safetensors"
+        return self.file(file).exists() if self._checksums is None else file in self._checksums
+
+    def _stored_arrays(self, name: str) -> dict[str, np.ndarray]:
         try:
-            return kind(**self.arrays(name))
-        except TypeError:
+            return load(self.read(f"{name}.safetensors"))
+        except SafetensorError as error:
+            raise InputError(f"{self.path / name}.safetensors: damaged ({error})") from None
+
+    def arrays(self, name: str) -> dict[str, np.ndarray]:
+        arrays = self._stored_arrays(name)
+        return format_1.upgraded_arrays(name, arrays) if self._version == 1 else arrays
+
+    def record(self, name: str, kind: type[Record], **others: Any) -> Record:
+        """A dataclass of arrays, as ``write_arrays`` stored its ``vars``, and of any ``others`` fields."""
+        try:
+            return kind(**self.arrays(name), **others)
+        except (TypeError, KeyError):
             raise InputError(f"{self.path / name}.safetensors: does not hold a {kind.__name__}") from None
+
+    def policy(self, name: str, kind: type[Record]) -> Record:
+        """The dataclass whose fields are in the card under ``name``."""
+        fields = getattr(self.card, name) or {}
+        try:
+            if odd := [
+                key for key, value in fields.items() if isinstance(value, str | list | dict) and key != "failure"
+            ]:
+                raise TypeError(f"{odd[0]} is not a number")
+            return kind(**fields)
+        except (TypeError, AttributeError) as error:
+            raise InputError(f"{self.path / CARD}: damaged ({error})") from None
+
+    def copy_parts(self, out: Path, without: Collection[str] = ()) -> None:
+        """Write the arrays and graphs into ``out``, in today's format."""
+        out.mkdir(parents=True, exist_ok=True)
+        for file in self.path.iterdir():
+            if file.suffix == ".safetensors" and file.stem not in without:
+                write_arrays(out, file.stem, self.arrays(file.stem))
+            elif file.suffix == ".onnx":
+                (out / file.name).write_bytes(self.read(file.name))
 
 
 def write_card(folder: Path, card: ModelCard) -> None:
-    write_json(folder / CARD, {"format_version": FORMAT_VERSION, **dataclasses.asdict(card)}, indent=1)
+    """Write it last: it holds a checksum of each part that is in the folder."""
+    parts = sorted(file for file in folder.iterdir() if file.suffix in (".safetensors", ".onnx"))
+    checksums = {file.name: _checksum(file.read_bytes()) for file in parts} | {"products": _order_of(card.products)}
+    fields = {"format_version": FORMAT_VERSION, **dataclasses.asdict(card), "checksums": checksums}
+    write_json(folder / CARD, fields, indent=1)
 
 
 def write_arrays(folder: Path, name: str, arrays: Mapping[str, np.ndarray]) -> None:

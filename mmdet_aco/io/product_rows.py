@@ -80,7 +80,7 @@ def read_product_rows(
     """
     owners: dict[str, set[str]] = {}
     for product in products:
-        for text in filter(None, (product.name, product.sku)):
+        for text in filter(None, (product.name, product.sku, product.barcode)):
             owners.setdefault(cell_key(text), set()).add(product.name)
     rows = read_table(path, encoding, remedy, owners)
     first = next((index for index, row in enumerate(rows) if any(cell_key(cell) in owners for cell in row.cells)), None)

@@ -38,7 +38,17 @@ def write_report(path: Path, title: str, sections: Sequence[Section]) -> None:
     template = environment.from_string(Path(__file__).with_name("report.html").read_text(encoding="utf-8"))
     shown = [section for section in sections if section.text or section.pictures or section.curves]
     with atomic(path) as scratch:
-        scratch.write_text(template.render(title=title, sections=shown, data_url=_data_url), encoding="utf-8")
+        scratch.write_text(
+            template.render(title=title, sections=shown, data_url=_data_url), "utf-8", "backslashreplace"
+        )
+
+
+def items_only(photo: np.ndarray, boxes: np.ndarray) -> np.ndarray:
+    """The photo within these boxes, and grey elsewhere, since a checkout photo may show customers."""
+    shown = np.full_like(photo, 200)
+    for left, top, right, bottom in boxes.round().astype(int).clip(0):
+        shown[top:bottom, left:right] = photo[top:bottom, left:right]
+    return shown
 
 
 def round_sections(stages: Mapping[str, Mapping[str, Any]], labels: Sequence[PseudoLabel]) -> list[Section]:
@@ -56,7 +66,7 @@ def round_sections(stages: Mapping[str, Mapping[str, Any]], labels: Sequence[Pse
         return [
             (
                 draw_boxes(
-                    read_photo(label.path, label.size),
+                    items_only(read_photo(label.path, label.size), label.boxes),
                     [*label.boxes, *label.doubtful],
                     colours=[GREEN] * len(label.boxes) + [AMBER] * len(label.doubtful),
                 ),

@@ -35,7 +35,7 @@ def _unit(text: str) -> str | None:
     return units.pop() if len(units) == 1 else None
 
 
-def _is_size_heading(heading: str) -> bool:
+def is_size_heading(heading: str) -> bool:
     return not split_number(heading) and bool(_unit(heading) or _SIZE_WORDS & set(heading_words(heading)))
 
 
@@ -78,8 +78,14 @@ def read_sizes(path: PathLike, names: list[str]) -> dict[str, float]:
     first = next((index for index, row in enumerate(rows) if by_key.keys() & map(cell_key, row.cells)), None)
     if first is None:
         raise InputError(f"{path}: names no product of the catalogue")
-    table = Table.of(path, rows, first, lambda cell: is_product_heading(cell) or _is_size_heading(cell))
-    size_columns = [column for column in table.columns if _is_size_heading(table.heading(column))]
+    table = Table.of(path, rows, first, lambda cell: is_product_heading(cell) or is_size_heading(cell))
+    return sizes_in(table, by_key)
+
+
+def sizes_in(table: Table, by_key: dict[str, str]) -> dict[str, float]:
+    """Millimetres by name, given the names by their ``cell_key``."""
+    path = table.path
+    size_columns = [column for column in table.columns if is_size_heading(table.heading(column))]
 
     entries = []
     for row in table.rows:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from mmdet.models import ResNet
 from mmengine.model import PretrainedInit
 from mmengine.registry import WEIGHT_INITIALIZERS
 from mmengine.runner.checkpoint import CheckpointLoader
@@ -35,6 +36,15 @@ def misfits(module: nn.Module, weights: Mapping[str, Tensor]) -> list[str]:
     return [name for name in names if given.get(name) != wanted.get(name)]
 
 
+def _require_fit(module: nn.Module, weights: Mapping[str, Tensor], checkpoint: str) -> None:
+    if names := misfits(module, weights):
+        network = f"{type(module).__name__}-{module.depth}" if hasattr(module, "depth") else type(module).__name__
+        raise InputError(
+            f"{checkpoint.removeprefix('hf://')}: not the weights of a {network} in torchvision's layout; "
+            f"they differ in {listing(names, 2)}"
+        )
+
+
 @WEIGHT_INITIALIZERS.register_module(name="StrictPretrained")
 class StrictPretrainedInit(PretrainedInit):
     """``Pretrained`` that refuses another network's weights. mmengine logs them, and leaves the layers random."""
@@ -48,10 +58,10 @@ class StrictPretrainedInit(PretrainedInit):
             for name, tensor in checkpoint.get("state_dict", checkpoint).items()
             if name.startswith(prefix) or not self.prefix
         }
-        if names := misfits(module, weights):
-            network = f"{type(module).__name__}-{module.depth}" if hasattr(module, "depth") else type(module).__name__
-            raise InputError(
-                f"{self.checkpoint.removeprefix('hf://')}: not the weights of a {network} in torchvision's layout; "
-                f"they differ in {listing(names, 2)}"
-            )
+        _require_fit(module, weights, self.checkpoint)
         super().__call__(module)
+
+
+def require_resnet18(checkpoint: str) -> None:
+    """Refuse other weights now, and not when training starts."""
+    _require_fit(ResNet(18), load_from_hub(checkpoint), checkpoint)

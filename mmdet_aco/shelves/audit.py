@@ -10,12 +10,14 @@ from typing import Any
 
 import numpy as np
 
-from ..gallery.gallery import Crops, Gallery, real_crops
+from ..gallery.calibration import fit_gallery, typical_scores
+from ..gallery.gallery import real_crops
 from ..gallery.views import Camera, view_catalogue
 from ..inference.loading import ENCODER, open_detector
 from ..io.drawing import AMBER, GREEN, RED, draw_boxes
 from ..io.exemplars import read_catalogue
 from ..io.files import PathLike, atomic
+from ..io.model_folder import ModelFolder
 from ..io.photos import read_photo
 from ..synthesis.cutout import SEGMENTER, cut_out
 from ..synthesis.photometric import NEUTRAL
@@ -98,7 +100,7 @@ class Auditor:
         encoder: str | None = ENCODER,
     ) -> None:
         self.catalogue = read_catalogue(exemplars, photos) if exemplars else None
-        self.detector, self.encoder, self.gallery = open_detector(model, "shelves"), None, None
+        self.detector, self.encoder, self.gallery = open_detector(ModelFolder(model), "shelves"), None, None
         if self.catalogue:
             if encoder:
                 from ..inference.dinov2 import EncoderGraph, as_encoder, pretrained_encoder
@@ -108,17 +110,16 @@ class Auditor:
                 cut = cut_out(self.catalogue, Path(scratch), segmenter).catalogue
             camera = Camera.of(np.full((8, 8, 3), 70, np.uint8), NEUTRAL)
             # Shelved products face the front.
-            self.gallery = Gallery.fit(view_catalogue(cut, self.encoder, camera, _TURNS, backs=False))
+            self.gallery = fit_gallery(view_catalogue(cut, self.encoder, camera, _TURNS, backs=False))
 
     def _names(self, photo: np.ndarray, boxes: np.ndarray) -> list[str | None]:
         if not (self.gallery and self.catalogue and len(boxes)):
             return [None] * len(boxes)
         # Shelf photos are taken from any distance, so size says nothing.
-        matches = self.gallery.name(
-            Crops(real_crops(photo, boxes, self.encoder).features, np.full((len(boxes), 2), np.nan))
-        )
-        here = replace(self.gallery, usual=self.gallery.usual_among(matches, 1))
-        sure = here.known(matches) & here.clear(matches)
+        crops = real_crops(photo, boxes, self.encoder)
+        matches = self.gallery.match(replace(crops, sides=np.full_like(crops.sides, np.nan)))
+        matches = replace(matches, typical=typical_scores(matches, 1)[matches.labels])
+        sure = matches.known(self.gallery.policy) & matches.clear(self.gallery.policy)
         return [
             self.catalogue.products[label].name if ok else None
             for label, ok in zip(matches.labels[:, 0], sure, strict=True)

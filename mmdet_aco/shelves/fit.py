@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ..inference.frames import unlabelled_files, with_frames
+from ..inference.frames import delete_frames, unlabelled_files, with_frames
 from ..inference.loading import BACKBONE, backbone_options, write_detector
 from ..io.errors import InputError
-from ..io.files import CACHE, PathLike, atomic, fingerprint, job_folder, read_json, refuse_overwrite, write_json
+from ..io.files import CACHE, PathLike, atomic, fingerprint, job_folder, refuse_overwrite, write_json
 from ..io.photos import readable_photos
 from ..io.pseudo_labels import PseudoLabelFile
 from ..io.report import Section, round_sections, write_report
@@ -33,13 +33,6 @@ class ShelvesResult:
             f"Held-out AP50: {scores or 'not measured, which takes two labelled photos'}",
             f"Kept the {self.kept}, at threshold {self.threshold:.2f}",
         ]
-
-
-def _upgrade_job(record: Path, with_damaged: str, inputs: str) -> None:
-    """Let a run of version 0.1 continue, whose fingerprint counted damaged photos too."""
-    job = read_json(record) if with_damaged != inputs and record.exists() else None
-    if isinstance(job, dict) and job.get("inputs") == with_damaged:
-        write_json(record, job | {"inputs": inputs})
 
 
 def fit_shelves(
@@ -79,10 +72,8 @@ def fit_shelves(
     settings, sources = (minutes, seed, backbone, options), [one.source for one in sets]
     # Damaged photos are no input, so removing one does not make this another run.
     inputs = fingerprint(settings, [*sources, *stills, *videos])
-    _upgrade_job(
-        Path(out, "job.json"), fingerprint(settings, [*sources, *filter(Path.is_file, listed), *videos]), inputs
-    )
-    with job_folder(out, "fit-shelves", inputs) as run:
+    in_format_1 = fingerprint(settings, [*sources, *filter(Path.is_file, listed), *videos])
+    with job_folder(out, "fit-shelves", inputs, in_format_1) as run:
         runs = ShelfRuns(run, sets, deadline, minutes, start | {"randomness.seed": seed}, options or {})
         real = with_frames(stills, videos, run / CACHE, runs.most_photos)
         outcome = runs.with_validation(real) if val else runs.with_cross_validation(real)
@@ -99,4 +90,5 @@ def fit_shelves(
         # The model appears last, since it marks the run as finished.
         with atomic(run / "model") as model:
             write_detector(model, outcome.network, **outcome.card_fields)
+        delete_frames(run / CACHE)
     return result

@@ -9,11 +9,12 @@ import numpy as np
 import torch
 
 from .. import config_path
+from ..engine.round_state import with_variables
 from ..engine.training import load_config, loader_workers, train_quietly
 from ..io.annotations import Annotations
 from ..io.coco import box_rows, write_coco
 from ..io.files import CACHE
-from .scale import ITEM_RANGE, PRODUCT, ShelfScaleHook, best_long_side
+from .scale import ITEM_RANGE, PRODUCT, best_long_side, scale_variables
 
 GENERATIONS = 2
 METRIC = "dense/AP50"
@@ -62,13 +63,13 @@ class ShelfRuns:
         self.most_photos = max(100, round(_PHOTOS_PER_MINUTE * minutes * self.speed**2))
         self.share_left = 1.0
         files = [_as_one_class(one, folder / CACHE / f"labels-{index}.json") for index, one in enumerate(sets)]
+        variables = scale_variables(_long_side(sets[0])) | {"labelled_side": 2 * _long_side(sets[0])}
         self.common = start | {
             "train_dataloader.num_workers": loader_workers(),
             "train_dataloader.batch_size": 6 * self.speed,
             "train_dataloader.dataset.ann_file": files[0],
-            "train_dataloader.dataset.pipeline.1.long_side": 2 * _long_side(sets[0]),
+            "train_cfg.variables": variables,
             "val_dataloader.dataset.ann_file": files[-1],
-            "val_dataloader.dataset.pipeline.0.long_side": _long_side(sets[-1]),
         }
 
     def _train(
@@ -86,11 +87,11 @@ class ShelfRuns:
         rounds = {"count": len(students), **phase(students[0])} if students else None
         schedule = {"source": phase(teacher), "rounds": rounds, "unlabelled": {"photos": list(map(str, photos))}}
         config = load_config(config_path("fit_shelves.py"), work_dir=str(self.folder / name), options=self.common)
+        config.val_dataloader = with_variables(config.val_dataloader, {"val_side": _long_side(self.sets[-1])})
         for layer in ({"train_cfg": schedule}, changes, self.options):
             config.merge_from_dict(layer)
-        scale = ShelfScaleHook(_long_side(self.sets[0]))
-        runner = train_quietly(config, [scale], name.capitalize().replace("_", " "))
-        return runner.train_loop, scale.long_side(runner)
+        loop = train_quietly(config, name.capitalize().replace("_", " ")).train_loop
+        return loop, loop.state.variables["long_side"]
 
     @staticmethod
     def _outcome(loop: Any, long_side: int, threshold: float, student: bool, measured: dict[str, float]) -> Outcome:

@@ -1,4 +1,4 @@
-"""A guess at the side of a pack that the catalogue does not show."""
+"""Guesses at the sides of a pack that the catalogue does not show."""
 
 from functools import cache
 
@@ -40,3 +40,14 @@ def guessed_back(sprite: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     printed = paper + ink * ((30 if paper.mean() > 90 else 220) - paper)
     blend = cv2.GaussianBlur(inner.astype(np.float32), (0, 0), side / 100)[..., None]
     return np.dstack([(sprite[..., :3] * (1 - blend) + printed * blend).astype(np.uint8), sprite[..., 3]])
+
+
+def guessed_edge(sprite: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """A strip as long as the pack, with its print squeezed, and half of the time faded almost to white."""
+    upright = sprite if sprite.shape[0] >= sprite.shape[1] else cv2.rotate(sprite, cv2.ROTATE_90_CLOCKWISE)
+    height = upright.shape[0]
+    strip = resize(upright, (max(3, round(height * rng.uniform(0.13, 0.35))), height)).copy()
+    if rng.random() < 0.5:
+        paleness = rng.uniform(0.6, 0.95)
+        strip[..., :3] = strip[..., :3] * (1 - paleness) + rng.uniform(170, 240) * paleness
+    return strip

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
@@ -13,6 +14,7 @@ from tqdm import tqdm
 from ..io import masks as mask_io
 from ..io.errors import InputError, listing
 from ..io.exemplars import Box, Catalogue, Exemplar
+from ..io.files import fingerprint
 from ..io.photos import read_photo, resize, scaled, size_of
 from ..ops.boxes import overlaps
 from .coarse import coarse_mask, colourful_box
@@ -114,21 +116,21 @@ def _cut(path: Path, exemplar: Exemplar, proposer: Callable[[], Proposer | None]
     return mask, confidence
 
 
-def _read_journal(journal: Path) -> dict[int, tuple[mask_io.Rle, float]]:
+def _read_journal(journal: Path) -> dict[Any, tuple[mask_io.Rle, float]]:
     """The masks of an earlier attempt. A line that a kill cut short is dropped from the file."""
     if not journal.exists():
         return {}
     complete = journal.read_bytes().rpartition(b"\n")[0]
     with journal.open("r+b") as file:
         file.truncate(len(complete) + bool(complete))
-    return {index: (mask, confidence) for index, mask, confidence in map(json.loads, complete.splitlines())}
+    return {key: (mask, confidence) for key, mask, confidence in map(json.loads, complete.splitlines())}
 
 
 def cut_out(catalogue: Catalogue, cache_dir: Path, segmenter: str | None = SEGMENTER) -> CutOuts:
     """Give every exemplar a mask. Those that have one, or transparency, keep it.
 
     Args:
-        cache_dir: Holds each mask as it is found, so that a second call continues the first.
+        cache_dir: Holds each mask as it is found, so that a second call cuts out only the photos that are new.
         segmenter: SAM 2.1's name or folder, or None for the coarse mask alone.
     """
 
@@ -143,14 +145,21 @@ def cut_out(catalogue: Catalogue, cache_dir: Path, segmenter: str | None = SEGME
     found = {index: (view.mask, 1.0) for index, view in enumerate(catalogue.exemplars) if view.mask}
     if len(found) < len(catalogue.exemplars):
         cache_dir.mkdir(parents=True, exist_ok=True)
-        journal = cache_dir / f"masks-{catalogue.fingerprint(segmenter)}.jsonl"
-        found |= _read_journal(journal)
+        journal = cache_dir / "masks.jsonl"
+        keys = [
+            fingerprint((view.photo.name, view.photo.size, view.box, segmenter), [catalogue.path(view)])
+            for view in catalogue.exemplars
+        ]
+        earlier = _read_journal(journal)
+        found |= {index: earlier[key] for index, key in enumerate(keys) if key in earlier and index not in found}
+        # Format 1 kept a journal for each whole catalogue, by the exemplars' places in it.
+        found |= _read_journal(cache_dir / f"masks-{catalogue.fingerprint(segmenter)}.jsonl")
         pending = [index for index in range(len(catalogue.exemplars)) if index not in found]
         with journal.open("a", buffering=1) as file:
             for index in tqdm(pending, "Cutting out", unit="photo", disable=not pending, mininterval=1):
                 view = catalogue.exemplars[index]
                 found[index] = _cut(catalogue.path(view), view, proposer)
-                file.write(json.dumps([index, *found[index]]) + "\n")
+                file.write(json.dumps([keys[index], *found[index]]) + "\n")
     exemplars = [
         replace(view, mask=found[index][0], box=mask_io.bounds(found[index][0]))
         for index, view in enumerate(catalogue.exemplars)

@@ -1,13 +1,12 @@
 """The training-free renderer: shadows, light, colour, blur and noise, matched to real photos."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 
 import cv2
 import numpy as np
 
 from ..io.photos import resize, size_of, with_long_side
-from .backgrounds import foreground
 from .scenes import Scene
 
 _LIGHT_SIDE = 96
@@ -24,6 +23,13 @@ class CameraResponse:
     saturation: float
     blur: float
     noise: float
+
+    @classmethod
+    def from_numbers(cls, numbers: Sequence[float] | np.ndarray) -> "CameraResponse":
+        return cls(np.array(numbers[:3]), np.array(numbers[3:6]), *map(float, numbers[6:]))
+
+    def numbers(self) -> np.ndarray:
+        return np.hstack(astuple(self))
 
 
 NEUTRAL = CameraResponse(np.ones(3), np.zeros(3), 1.0, 0.3, 1.0)
@@ -46,15 +52,15 @@ def _sharpness(images: Sequence[np.ndarray], masks: Sequence[np.ndarray], sigma:
 
 
 def measure_response(
-    scenes: Sequence[Scene], photos: Sequence[np.ndarray], surface: np.ndarray | None
+    scenes: Sequence[Scene], photos: Sequence[np.ndarray], masks: Sequence[np.ndarray]
 ) -> CameraResponse:
-    """Compare the products in plain scenes with those in real photos of the same size, if there are any."""
-    if surface is None:
+    """Compare the products in plain scenes with those that ``masks`` show in real photos at the same scale."""
+    if not photos:
         return NEUTRAL
     core = np.ones((3, 3), np.uint8)
     made = [scene.image for scene in scenes], [cv2.erode(scene.owner, core) for scene in scenes]
-    real = photos, [cv2.erode(foreground(photo, surface), core) for photo in photos]
-    residual = np.stack([(photo - _blurred(photo.astype(np.float32), 0.8))[::4, ::4] for photo in photos])
+    real = photos, [cv2.erode(mask, core) for mask in masks]
+    residual = np.concatenate([(photo - _blurred(photo.astype(np.float32), 0.8))[::4, ::4].ravel() for photo in photos])
     noise = 2 * float(np.median(np.abs(residual)))
     before, after = _within(*made), _within(*real)
     if min(len(before), len(after)) < 100:

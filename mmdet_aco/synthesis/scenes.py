@@ -1,14 +1,14 @@
 """Checkout scenes composed from sprites."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 import cv2
 import numpy as np
 
 from ..io.errors import InputError
 from ..io.photos import resize, size_of
-from .backs import guessed_back
+from .backs import guessed_back, guessed_edge
 from .sprites import SpriteBank, paste, turned
 
 # The fewest and most products, then items, in a basket of each of RPC's levels.
@@ -34,6 +34,8 @@ class Recipe:
         stretch: How far an item's aspect ratio may change, for soft packs and perspective.
         arms: The share of scenes into which an arm reaches.
         backs: The share of items that lie face down, on a guess at their back.
+        stacked: The share of items that are laid against the last one, or partly on it. Most are another of the same.
+        on_edge: The share of items that stand on edge, and so are thin and often plain.
     """
 
     size: tuple[int, int]
@@ -48,6 +50,9 @@ class Recipe:
     arms: float = 0.0
     backs: float = 0.0
     window: tuple[int, int] | None = None
+    # Left out of the repr, which names a stored CycleGAN.
+    stacked: float = field(default=0.0, repr=False)
+    on_edge: float = field(default=0.0, repr=False)
 
 
 @dataclass(frozen=True)
@@ -129,17 +134,23 @@ def _draw_arm(image: np.ndarray, width: float, rng: np.random.Generator) -> None
 class Composer:
     """Lays out scenes. The bank holds each sprite at the top of the recipe's scale.
 
-    ``extra`` may hold further sprites by label, already at their size in a scene: real items, say.
+    ``real_items`` are further sprites by label, cut from checkout photos and already at their size in a scene.
     """
 
-    def __init__(self, bank: SpriteBank, backgrounds: Sequence[np.ndarray], recipe: Recipe) -> None:
+    def __init__(
+        self,
+        bank: SpriteBank,
+        backgrounds: Sequence[np.ndarray],
+        recipe: Recipe,
+        real_items: Mapping[int, Sequence[np.ndarray]] | None = None,
+    ) -> None:
         if recipe.items and recipe.items[1] > MAX_ITEMS:
             raise InputError(f"a scene holds at most {MAX_ITEMS} items")
         self.bank, self.recipe = bank, recipe
         self.backgrounds = [resize(background, recipe.size) for background in backgrounds]
         order = np.argsort(bank.labels, kind="stable")
         self.views = np.split(order, np.flatnonzero(np.diff(bank.labels[order])) + 1)
-        self.extra: dict[int, list[np.ndarray]] = {}
+        self.real_items = real_items or {}
 
     def _basket(self, rng: np.random.Generator) -> tuple[np.ndarray, str | None]:
         level = None
@@ -155,28 +166,34 @@ class Composer:
         return rng.permutation(np.append(chosen, rng.choice(chosen, items - len(chosen)))).astype(np.int64), level
 
     def _sprite(self, label: int, scale: float, tidy: bool, rng: np.random.Generator) -> np.ndarray:
-        recipe, extra = self.recipe, self.extra.get(label)
-        if extra and rng.random() < 0.5:
-            sprite, scale = extra[rng.integers(len(extra))], scale / float(np.mean(recipe.scale))
+        recipe, real = self.recipe, self.real_items.get(label)
+        if real and rng.random() < 0.5:
+            sprite, scale = real[int(rng.integers(len(real)))], scale / float(np.mean(recipe.scale))
         else:
             sprite, scale = self.bank[int(rng.choice(self.views[label]))], scale / recipe.scale[1]
         if recipe.backs and rng.random() < recipe.backs:
             sprite = guessed_back(sprite, rng)
+        if recipe.on_edge and rng.random() < recipe.on_edge:
+            sprite = guessed_edge(sprite, rng)
         degrees = 90 * rng.integers(4) + rng.normal(0, 8) if tidy else rng.uniform(0, 360)
         sprite = turned(sprite, degrees, scale, float(np.exp(rng.uniform(-1, 1) * recipe.stretch / 2)))
         excess = max(np.divide(size_of(sprite), recipe.window or recipe.size))
         return turned(sprite, 0, 0.9 / excess) if excess > 1 else sprite
 
-    def _place(self, counter: _Counter, sprite: np.ndarray, max_hidden: float, rng: np.random.Generator) -> bool:
+    def _place(
+        self, counter: _Counter, sprite: np.ndarray, max_hidden: float, rng: np.random.Generator, on_last: bool
+    ) -> bool:
         mask = cv2.threshold(cv2.extractChannel(sprite, 3), 127, 255, cv2.THRESH_BINARY)[1]
         area, size = cv2.countNonZero(mask), np.array(size_of(sprite))
         low = -self.recipe.overhang * size
         high = np.maximum(size_of(counter.image) - size - low, low)
         corners = rng.uniform(low, high, (_TRIES, 2))
-        if counter.windows and rng.random() < self.recipe.huddle:
-            beside = np.array(counter.windows)[rng.integers(len(counter.windows), size=_TRIES)]
+        if on_last or (counter.windows and rng.random() < self.recipe.huddle):
+            others = counter.windows[-1:] if on_last else counter.windows
+            beside = np.array(others)[rng.integers(len(others), size=_TRIES)]
+            nearest = rng.uniform(0.25, 0.95) if on_last else 0.6
             angles = rng.uniform(0, 2 * np.pi, _TRIES)
-            reach = (beside[:, 2:] - beside[:, :2] + size) / 2 * np.linspace(0.6, 1.4, _TRIES)[:, None]
+            reach = (beside[:, 2:] - beside[:, :2] + size) / 2 * np.linspace(nearest, 1.4, _TRIES)[:, None]
             centres = (beside[:, :2] + beside[:, 2:]) / 2 + reach * np.c_[np.cos(angles), np.sin(angles)]
             corners = (centres - size / 2).clip(low, high)
         return any(counter.put(sprite, mask, area, x, y, max_hidden) for x, y in corners.astype(int).tolist())
@@ -195,11 +212,18 @@ class Composer:
         tidy = rng.random() < recipe.tidy
         max_hidden = min(recipe.max_hidden, 0.12) if tidy else recipe.max_hidden
         scales = rng.uniform(*recipe.scale, 1 if recipe.one_scale else len(basket))
-        labels = [
-            label
-            for label, scale in zip(basket, np.broadcast_to(scales, len(basket)), strict=True)
-            if self._place(counter, self._sprite(label, scale, tidy, rng), max_hidden, rng)
-        ]
+        labels: list[int] = []
+        sprite = None
+        for label, scale in zip(basket, np.broadcast_to(scales, len(basket)), strict=True):
+            on_last = bool(recipe.stacked and labels and rng.random() < recipe.stacked)
+            if on_last and sprite is not None and rng.random() < 0.65:
+                label, sprite = labels[-1], turned(sprite, rng.normal(0, 8), 1)
+            else:
+                sprite = self._sprite(label, scale, tidy, rng)
+            if self._place(counter, sprite, recipe.max_hidden if on_last else max_hidden, rng, on_last):
+                labels.append(label)
+            else:
+                sprite = None
         if level is None or len(labels) < LEVELS[level][1][0]:
             level = level_of(len(labels))
         hidden = 1 - counter.showing / np.array(counter.areas)

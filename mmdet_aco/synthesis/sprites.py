@@ -1,6 +1,6 @@
 """Cut-outs at the size at which scenes need them. A sprite is an ``(H, W, 4)`` BGRA array."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -11,7 +11,7 @@ from tqdm import tqdm
 from ..io import masks as mask_io
 from ..io.exemplars import Catalogue, Exemplar
 from ..io.files import atomic
-from ..io.photos import encode_photo, read_photo, resize, scaled
+from ..io.photos import encode_photo, read_photo, resize, scaled, write_photo
 from .poses import mask_areas
 
 _CACHE_BYTES = 128 << 20
@@ -109,3 +109,17 @@ def paste(canvas: np.ndarray, sprite: np.ndarray) -> None:
     alpha = cv2.cvtColor(cv2.extractChannel(sprite, 3), cv2.COLOR_GRAY2BGR)
     front = cv2.multiply(cv2.cvtColor(sprite, cv2.COLOR_BGRA2BGR), alpha, scale=1 / 255)
     cv2.add(front, cv2.multiply(canvas, cv2.bitwise_not(alpha), scale=1 / 255), dst=canvas)
+
+
+def write_sprites(folder: Path, sprites: Iterable[tuple[int, np.ndarray]]) -> None:
+    """Write pairs of a label and a sprite, for ``read_sprites``."""
+    folder.mkdir(parents=True, exist_ok=True)
+    for number, (label, sprite) in enumerate(sprites):
+        write_photo(folder / f"{label}_{number}.png", sprite)
+
+
+def read_sprites(folder: Path) -> dict[int, list[np.ndarray]]:
+    sprites: dict[int, list[np.ndarray]] = {}
+    for path in sorted(folder.glob("*.png")):
+        sprites.setdefault(int(path.stem.partition("_")[0]), []).append(read_photo(path, alpha=True))
+    return sprites

@@ -17,14 +17,13 @@ class Reason:
 
 @dataclass(frozen=True)
 class Item:
-    """One line of a basket. ``features`` is its embedding, where the model has a gallery."""
+    """One line of a basket."""
 
     product: Product
     box: np.ndarray
     score: float
     alternatives: list[str]
     doubts: tuple[Reason, ...] = ()
-    features: np.ndarray | None = None
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ from ..io.files import PathLike
 from ..io.flagged import FlaggedBaskets
 from ..io.model_folder import ModelFolder
 from ..io.photos import named_photos, size_of
-from ..io.prices import read_prices
+from ..io.prices import PriceList
 from ..io.video import is_live, public_name, read_recording
 from .basket import Basket
 from .live import Event, LiveCounter
@@ -42,10 +42,10 @@ class Update:
 
 
 class Till:
-    """A model and a price list, loaded once.
+    """A model, loaded once, and a price list, which is read again when it changes.
 
     Args:
-        price_column, decimal, encoding: Settle what the price list leaves open, as in ``read_prices``.
+        price_column, decimal, encoding: Settle what the price list leaves open, as in ``PriceList``.
         region: ``x1, y1, x2, y2``: the part of each picture that matches the photos the model learnt from.
         save_flagged: A folder in which to keep the baskets that need review, to be corrected.
     """
@@ -60,8 +60,9 @@ class Till:
         region: Sequence[int] | None = None,
         save_flagged: PathLike | None = None,
     ) -> None:
-        products = ModelFolder(model).card.products
-        self.prices = read_prices(prices, products, price_column, decimal, encoding) if prices else None
+        folder = ModelFolder(model)
+        self.model_id, products = folder.id, folder.card.products
+        self.price_list = PriceList(prices, products, price_column, decimal, encoding) if prices else None
         self.region = region
         self.flagged = FlaggedBaskets(save_flagged, products) if save_flagged else None
         self.reader = open_model(model, "checkout")
@@ -78,11 +79,13 @@ class Till:
         self, name: str, basket: Basket, counter: np.ndarray, final: bool = True, factors: np.ndarray | int = 1
     ) -> Receipt:
         if final and self.flagged and basket.reasons:
-            self.flagged.add(counter, [item.box for item in basket.items], [item.product.name for item in basket.items])
+            boxes, names = [item.box for item in basket.items], [item.product.name for item in basket.items]
+            self.flagged.add(counter, boxes, names, [reason.text for reason in basket.reasons])
         corner = np.tile(self.region[:2], 2) if self.region else 0
         items = [replace(item, box=item.box * factors + corner) for item in basket.items]
         unexplained = [box * factors + corner for box in basket.unexplained]
-        return Receipt(name, Basket(items, basket.reasons, unexplained), self.prices)
+        prices = self.price_list.current() if self.price_list else None
+        return Receipt(name, Basket(items, basket.reasons, unexplained), prices, self.model_id)
 
     def each(self, photos: Sequence[tuple[PathLike, str]]) -> Iterator[Receipt | InputError]:
         """For pairs of a file and its name, each receipt or the reason for none. Faster than one call a photo."""
@@ -92,7 +95,7 @@ class Till:
             if isinstance(seen, InputError):
                 yield seen
             else:
-                basket = self.reader.read(seen.photo, found=seen.found)
+                basket = self.reader.read(seen.photo, seen.detections)
                 yield self._receipt(name, basket, seen.photo, factors=seen.factors())
 
     def __call__(self, photo: PathLike | np.ndarray, name: str | None = None) -> Receipt:
@@ -145,7 +148,7 @@ class Till:
         """
         # A region is in the pixels of the camera's own size, so that size stays unless another is asked for.
         if camera_size is None and self.region is None:
-            camera_size = _CAMERA_SIZE
+            camera_size = self.reader.card.photo_size or _CAMERA_SIZE
         text = str(source)
         if is_live(text):
             frames, name = source_frames(text, _FRAMES_PER_SECOND, camera_size), public_name(text)

@@ -20,17 +20,17 @@ from .reader import Reader, open_model
 
 # Naming a box costs a pass through the encoder, so the weakest boxes of a gallery model go unreported.
 _NAMING_FLOOR = 0.25
+_JUST_UNBILLED = ACCEPT - 0.001
 
 
 def _boxes(reader: Reader, photo: np.ndarray, found: Detections) -> tuple[np.ndarray, list[float], list[Product]]:
     if reader.gallery is None:
         return found.boxes, found.scores.tolist(), [reader.card.products[label] for label in found.labels]
-    items = reader.items(photo, found, _NAMING_FLOOR)
-    return (
-        np.reshape([item.box for item in items], (-1, 4)),
-        [item.score for item in items],
-        [item.product for item in items],
-    )
+    evidence = reader.in_best_light(photo, found, _NAMING_FLOOR)
+    reviewed, scores = reader.review(evidence), evidence.detections.scores
+    # A results file has only scores to say what is on the bill.
+    scores = np.where(reviewed.billed, scores, np.minimum(scores, _JUST_UNBILLED))
+    return evidence.detections.boxes, scores.tolist(), [reader.card.products[label] for label in reviewed.labels[:, 0]]
 
 
 def detect(
@@ -76,7 +76,7 @@ def detect(
                 failures.append(str(seen))
                 continue
             photo, factors = seen.photo, seen.factors(size)
-            boxes, scores, products = _boxes(reader, photo, seen.found)
+            boxes, scores, products = _boxes(reader, photo, seen.detections)
             names = [product.name for product in products]
             for row in box_rows(
                 boxes * factors, map(ids.get, names), score=np.round(scores, 5).tolist(), category_name=names

@@ -1,160 +1,166 @@
-"""From a photo to a basket: find, name, and say what a cashier should check."""
+"""From a photo to a basket: gather the evidence, and have it reviewed."""
 
-from dataclasses import replace
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
-from ..gallery.gallery import Crops, Gallery, log_sides, real_crops
+from ..gallery.gallery import Crops, Gallery, read_gallery, real_crops
+from ..gallery.matches import MatchPolicy
+from ..gallery.sizes import log_sides
 from ..gallery.splits import split_item
 from ..inference.crops import Encoder
 from ..inference.detector import Detector
 from ..inference.loading import open_detector, open_encoders
-from ..inference.quality import brightness, sharpness
+from ..inference.quality import brightness, clipped, contrast, sharpness
 from ..io.files import PathLike
 from ..io.model_folder import ModelCard, ModelFolder
 from ..io.photos import size_of
-from ..ops.boxes import areas, overlaps
+from ..ops.boxes import areas
 from ..structures import ACCEPT, Detections
-from .basket import Basket, Item, Reason
+from .basket import Basket, Item
+from .counter import (
+    BOX_MARGIN,
+    CounterModel,
+    cores,
+    footprints,
+    itemness,
+    layout_match,
+    layout_of,
+    novelty,
+    regions_of,
+    relit,
+    solid,
+    within,
+)
+from .policy import ReviewPolicy
+from .review import Evidence, PhotoEvidence, Review, review
 
-COUNT = Reason("count", "the number of items is uncertain: spread them out")
-TWICE = Reason("duplicate", "one item may have been counted twice")
-UNKNOWN = Reason("unknown", "an object is not in the catalogue")
-CUT = Reason("cut", "an item is cut by the edge of the photo")
-BLURRED = Reason("blurred", "the photo is too blurred")
-DARK = Reason("dark", "the photo is too dark")
-UNTRAINED = Reason("unfit", "the model found too few items to learn this counter: fit it for longer, or on more photos")
-
-_DOUBTFUL = 0.35
-_MOSTLY_VISIBLE = 0.75
+# Gives the crops of some boxes in one photo.
+Embed = Callable[[np.ndarray], Crops]
 
 
-def _mostly_visible(boxes: np.ndarray, outlines: np.ndarray) -> np.ndarray:
-    """Whether each box holds most of its product, at an angle at which ``(N, A, 2)`` outlines would cover the box."""
+def _visible_shares(boxes: np.ndarray, outlines: np.ndarray) -> np.ndarray:
+    """How much of its product each box holds, at an angle at which its ``(N, A, 2)`` outline would cover the box."""
     covers = (outlines >= 0.9 * (boxes[:, 2:] - boxes[:, :2])[:, None]).all(2)
     whole = np.where(covers, outlines.prod(2), outlines.prod(2).max(1, keepdims=True)).min(1)
-    return areas(boxes) > _MOSTLY_VISIBLE * whole
+    return np.nan_to_num(areas(boxes) / whole).clip(max=1)
 
 
-def too_close(first: str, second: str) -> Reason:
-    return Reason("ambiguous", f"cannot tell {first} from {second}")
+def _merit(evidence: Evidence) -> float:
+    """How well a reading explains its photo: by its items' scores, or with none, by how usual the counter looks."""
+    confident = evidence.detections.scores >= ACCEPT
+    if evidence.matches is None or not confident.any():
+        return -evidence.photo.novel_share
+    return float(evidence.matches.best[confident].mean())
 
 
+@dataclass(frozen=True)
 class Reader:
     """Reads photos with one model. Without a gallery, the detector names the products itself.
 
-    ``quick_encoder`` is the same encoder at a lower precision. Its word stands only where rounding cannot matter.
+    With a ``quick_encoder``, crops are embedded in bfloat16, and again in float32 if they are near a threshold.
     """
 
-    def __init__(
-        self,
-        detector: Detector,
-        gallery: Gallery | None = None,
-        encoder: Encoder | None = None,
-        quick_encoder: Encoder | None = None,
-    ) -> None:
-        self.detector, self.gallery, self.encoder, self.quick_encoder = detector, gallery, encoder, quick_encoder
+    detector: Detector
+    policy: ReviewPolicy
+    gallery: Gallery | None = None
+    counter: CounterModel | None = None
+    encoder: Encoder | None = None
+    quick_encoder: Encoder | None = None
 
     @property
     def card(self) -> ModelCard:
         return self.detector.card
 
-    def _named_by_detector(self, photo: np.ndarray, found: Detections, rows: np.ndarray) -> list[Item]:
-        products, items = self.card.products, []
-        for row, cut in zip(rows, np.isnan(log_sides(found.boxes[rows], size_of(photo))[:, 0]), strict=True):
-            product, score = products[found.labels[row]], float(found.scores[row])
-            others = [products[found.runner_up[row]].name] if found.runner_up[row] >= 0 else []
-            doubt = too_close(product.name, others[0]) if found.runner_up_ratio[row] > 0.5 else CUT if cut else None
-            items.append(Item(product, found.boxes[row], score, others, (doubt,) if doubt else ()))
-        return items
-
-    def _crops(self, gallery: Gallery, photo: np.ndarray, boxes: np.ndarray) -> Crops:
+    def _embedded(self, photo: np.ndarray, boxes: np.ndarray) -> Crops:
         crops = real_crops(photo, boxes, self.quick_encoder or self.encoder)
-        if self.quick_encoder and (close := gallery.borderline(gallery.name(crops))).any():
-            crops.features[close] = real_crops(photo, boxes[close], self.encoder).features
+        if self.quick_encoder and self.gallery:
+            borderline = self.gallery.match(crops).borderline(self.gallery.policy)
+            if borderline.any():
+                crops.features[borderline] = real_crops(photo, boxes[borderline], self.encoder).features
         return crops
 
-    def _named_by_gallery(
-        self, photo: np.ndarray, found: Detections, earlier: list[Item]
-    ) -> tuple[list[Item], np.ndarray]:
-        """The items, and which of them look like any product at all."""
-        assert self.gallery is not None
-        gallery, products = self.gallery, self.card.products
-        crops = self._crops(gallery, photo, found.boxes)
-        for item in earlier:
-            # An item that has not moved is seen twice. Something else put in its place looks different.
-            row = int((iou := overlaps(item.box[None], found.boxes)[0]).argmax())
-            if iou[row] > 0.85 and item.features is not None and gallery.alike(item.features, crops.features[row]):
-                crops.features[row] = (crops.features[row] + item.features) / 2
-        matches = gallery.name(crops)
-        known, clear = gallery.known(matches), gallery.clear(matches)
-        outlines = np.exp(gallery.outlines[matches.exemplar]) * max(size_of(photo))
-        cut = np.isnan(crops.sides[:, 0]) & ~_mostly_visible(found.boxes, outlines)
-        sure = found.scores >= ACCEPT
-        split = split_item(
-            found.boxes, matches, lambda boxes: gallery.name(real_crops(photo, boxes, self.encoder)), sure
+    def _photo_evidence(
+        self, photo: np.ndarray, detections: Detections, like_items: np.ndarray | None
+    ) -> PhotoEvidence:
+        measured = PhotoEvidence(brightness(photo), sharpness(photo), contrast(photo), clipped(photo))
+        if self.counter is None or detections.patches is None or like_items is None:
+            return measured
+        size, boxes = size_of(photo), detections.sure.boxes
+        outside = ~within(boxes, size, like_items.shape, BOX_MARGIN)
+        novel = novelty(detections.patches, self.counter.patches, outside) > (self.policy.max_novelty or np.inf)
+        stray = solid(like_items * outside) > self.policy.max_itemness
+        return replace(
+            measured,
+            novel=regions_of(novel | stray, size),
+            novel_share=float(novel.sum() / max(1, outside.sum())),
+            layout_match=layout_match(layout_of(photo, boxes), self.counter.layout),
         )
-        items = []
-        for row, labels in enumerate(gallery.choices_in_basket(matches, sure)):
-            name, *others = (products[label].name for label in labels if label >= 0)
-            doubt = UNKNOWN if not known[row] else None if clear[row] else too_close(name, others[0])
-            doubt = CUT if cut[row] else TWICE if row in split else doubt
-            score = float(found.scores[row])
-            items.append(
-                Item(
-                    products[labels[0]], found.boxes[row], score, others, (doubt,) if doubt else (), crops.features[row]
-                )
+
+    def evidence(
+        self, photo: np.ndarray, detections: Detections, floor: float | None = None, embed: Embed | None = None
+    ) -> Evidence:
+        """Measure a photo as it is, and its boxes that score at least ``floor``, by default the weak ones too."""
+        detections = detections[detections.scores >= (self.policy.weak_score if floor is None else floor)]
+        boxes, confident, size = detections.boxes, detections.scores >= ACCEPT, size_of(photo)
+        like_items, in_boxes, covered = None, np.ones(len(boxes)), np.full(len(boxes), np.nan)
+        if self.counter is not None and detections.patches is not None:
+            like_items = itemness(detections.patches, self.counter)
+            in_boxes = np.array(
+                [like_items[within(core[None], size, like_items.shape, 0.5)].max(initial=0) for core in cores(boxes)]
             )
-        return items, gallery.product_like(matches)
+            covered[confident] = footprints(like_items, boxes[confident], size)
+        about = self._photo_evidence(photo, detections, like_items)
+        cut, split = np.isnan(log_sides(boxes, size)[:, 0]), np.zeros(len(boxes), bool)
+        if self.gallery is None or not len(boxes):
+            return Evidence(detections, None, np.where(cut, 0.0, 1.0), split, in_boxes, about)
 
-    def items(
-        self, photo: np.ndarray, found: Detections, floor: float, earlier: list[Item] | None = None
-    ) -> list[Item]:
-        """Name the boxes that score at least ``floor``."""
-        rows = np.flatnonzero(found.scores >= floor)
-        if self.gallery is None or not len(rows):
-            return self._named_by_detector(photo, found, rows)
-        items, product_like = self._named_by_gallery(photo, found[rows], earlier or [])
-        # A box that neither the gallery nor the density map believes in is not an item.
-        sure = found.scores[rows] >= ACCEPT
-        if found.count is not None and round(found.count) == (sure & product_like).sum():
-            return [
-                item if real else replace(item, score=item.score * ACCEPT / 1.01)
-                for item, real in zip(items, product_like, strict=True)
-            ]
-        return items
+        gallery, crops_of = self.gallery, embed or partial(self._embedded, photo)
+        matches = gallery.match(replace(crops_of(boxes), footprints=covered))
+        rules = self.policy.split_overlap, self.policy.split_gain
+        split[list(split_item(boxes, matches, lambda unions: gallery.match(crops_of(unions)), confident, *rules))] = (
+            True
+        )
+        best = matches.exemplars[:, 0]
+        by_footprint = np.exp(2 * (covered - gallery.usual_footprints[best]))
+        by_outline = _visible_shares(boxes, np.exp(gallery.outlines[best]) * max(size))
+        visible = np.where(cut, np.where(np.isfinite(by_footprint), by_footprint, by_outline), 1.0)
+        return Evidence(detections, matches, visible, split, in_boxes, about)
 
-    def photo_faults(self, photo: np.ndarray, empty: bool) -> list[Reason]:
-        if brightness(photo) < 0.45 * (self.card.brightness or 70):
-            return [DARK]
-        # A bare counter has softer edges than print has, though not as soft as products blurred out of sight.
-        least = 0.3 if empty else 0.6
-        return [BLURRED] if self.card.sharpness and sharpness(photo) < least * self.card.sharpness else []
+    def in_best_light(self, photo: np.ndarray, detections: Detections, floor: float | None = None) -> Evidence:
+        """``evidence``, of the photo as it is or with unusual light corrected, whichever explains it better."""
+        as_it_is, policy = self.evidence(photo, detections, floor), self.policy
+        if self.counter is None:
+            return as_it_is
+        guesses = relit(
+            photo, detections.sure.boxes, self.counter, policy.usual_light_spreads, policy.least_light_change
+        )
+        best = max([as_it_is, *(self.evidence(guess, self.detector(guess), floor) for guess in guesses)], key=_merit)
+        # No correction brings back what a dark or burnt-out photo has lost.
+        exposure = {name: getattr(as_it_is.photo, name) for name in ("brightness", "clipped", "contrast")}
+        return replace(best, photo=replace(best.photo, **exposure))
 
-    def read(self, photo: np.ndarray, earlier: list[Item] | None = None, found: Detections | None = None) -> Basket:
-        """Read a BGR photo.
+    def review(self, evidence: Evidence) -> Review:
+        matching = self.gallery.policy if self.gallery else MatchPolicy()
+        return review(evidence, self.policy, matching, [product.name for product in self.card.products])
 
-        Args:
-            earlier: The items of the last reading from the same camera.
-            found: What the detector sees in the photo, if it has looked already.
-        """
-        found = found or self.detector(photo)
-        items = [item for item in self.items(photo, found, ACCEPT, earlier) if item.score >= ACCEPT]
-        if found.count is None:
-            miscounted = bool(((found.scores >= _DOUBTFUL) & (found.scores < 1 - _DOUBTFUL)).any())
-        else:
-            miscounted = abs(found.count - len(items)) > 0.4
-        reasons = [
-            *self.photo_faults(photo, not items),
-            *[COUNT] * miscounted,
-            *(doubt for item in items for doubt in item.doubts),
-        ]
-        reasons += [UNTRAINED] if self.gallery and not self.gallery.calibrated else []
-        return Basket(items, list(dict.fromkeys(filter(None, reasons))))
+    def read(self, photo: np.ndarray, detections: Detections | None = None) -> Basket:
+        """Read a BGR photo. ``detections`` are the detector's, if it has looked already."""
+        evidence = self.in_best_light(photo, detections or self.detector(photo))
+        reviewed, products, items = self.review(evidence), self.card.products, []
+        for row in np.flatnonzero(reviewed.billed):
+            product, *others = (products[label] for label in reviewed.labels[row] if label >= 0)
+            box, score = evidence.detections.boxes[row], float(evidence.detections.scores[row])
+            items.append(Item(product, box, score, [other.name for other in others], reviewed.doubts[row]))
+        return Basket(items, reviewed.reasons, list(reviewed.unexplained))
 
 
 def open_model(path: PathLike, kind: str | None = None) -> Reader:
     """Load a model folder. ``kind`` refuses any other kind."""
     folder = ModelFolder(path)
-    gallery = folder.record("gallery", Gallery) if folder.card.has_gallery else None
-    return Reader(open_detector(path, kind), gallery, *open_encoders(folder))
+    gallery = read_gallery(folder) if folder.card.has_gallery else None
+    counter = folder.record("counter", CounterModel) if folder.has("counter") else None
+    policy = folder.policy("review", ReviewPolicy)
+    return Reader(open_detector(folder, kind), policy, gallery, counter, *open_encoders(folder))

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..io.drawing import AMBER, GREEN, draw_boxes
+from ..io.drawing import AMBER, GREEN, RED, draw_boxes
 from ..io.errors import printable
 from .basket import Basket, Reason
 
@@ -17,13 +17,18 @@ def _text(amount: Decimal | None) -> str | None:
     return None if amount is None else f"{amount:f}"
 
 
+def _whole_pixels(box: np.ndarray) -> list[int]:
+    return [round(float(side)) for side in box]
+
+
 @dataclass(frozen=True)
 class Receipt:
-    """``prices`` is None without a price list."""
+    """``prices`` is None without a price list, and ``model`` is the id of the one that read the basket."""
 
     image: str
     basket: Basket
     prices: Mapping[str, Decimal] | None = None
+    model: str | None = None
 
     @property
     def counts(self) -> dict[str, int]:
@@ -52,6 +57,10 @@ class Receipt:
         return list(dict.fromkeys(reason.code for reason in self._reasons))
 
     @property
+    def unexplained(self) -> list[list[int]]:
+        return list(map(_whole_pixels, self.basket.unexplained))
+
+    @property
     def needs_review(self) -> bool:
         return bool(self.reasons)
 
@@ -59,16 +68,18 @@ class Receipt:
         items = [
             {
                 "name": item.product.name,
-                "box": [round(float(side)) for side in item.box],
+                "box": _whole_pixels(item.box),
                 "score": round(item.score, 3),
                 "sku": item.product.sku,
                 "unit_price": _text((self.prices or {}).get(item.product.name)),
                 "alternatives": item.alternatives,
+                "doubts": list(dict.fromkeys(doubt.code for doubt in item.doubts)),
             }
             for item in self.basket.items
         ]
         summary = {"total": _text(self.total), "needs_review": self.needs_review, "reasons": self.reasons}
-        return {"image": self.image, "items": items, "counts": self.counts, **summary}
+        causes = {"reason_codes": self.reason_codes, "unexplained": self.unexplained}
+        return {"image": self.image, "items": items, "counts": self.counts, **summary, **causes, "model": self.model}
 
     def __str__(self) -> str:
         # Amounts come first, so that columns line up whatever the script of the names.
@@ -84,7 +95,8 @@ class Receipt:
 
 
 def draw_receipt(photo: np.ndarray, receipt: Receipt) -> np.ndarray:
-    items = receipt.basket.items
-    colours = [AMBER if item.doubts else GREEN for item in items]
+    items, unexplained = receipt.basket.items, receipt.basket.unexplained
+    colours = [AMBER if item.doubts else GREEN for item in items] + [RED] * len(unexplained)
+    captions = [item.product.name for item in items] + ["?"] * len(unexplained)
     footer = [" ".join(line.split()) for line in str(receipt).splitlines()[1:]]
-    return draw_boxes(photo, [item.box for item in items], [item.product.name for item in items], colours, footer)
+    return draw_boxes(photo, [*(item.box for item in items), *unexplained], captions, colours, footer)

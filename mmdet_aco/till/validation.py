@@ -17,7 +17,7 @@ def validate_checkout(reader: Reader, truth: Annotations) -> dict[str, Any]:
     """Score receipts as a shop would: baskets exactly right, and how far the review flag can be trusted."""
     rows, paths = [], [truth.path(index) for index in range(len(truth.photos))]
     for index, seen in enumerate(map(or_raise, detect_photos(reader.detector, paths))):
-        basket = reader.read(seen.photo, found=seen.found)
+        basket = reader.read(seen.photo, seen.detections)
         true = Counter(truth.products[label].name for label in truth.boxes.label[truth.rows[index]])
         read = Counter(item.product.name for item in basket.items)
         rows.append((true, read, not basket.reasons))
@@ -26,6 +26,8 @@ def validate_checkout(reader: Reader, truth: Annotations) -> dict[str, Any]:
     worst = [
         {
             "photo": str(truth.path(i)),
+            "size": truth.photos[i].size,
+            "boxes": truth.boxes.xyxy[truth.rows[i]].tolist(),
             "missed": dict(rows[i][0] - rows[i][1]),
             "extra": dict(rows[i][1] - rows[i][0]),
         }

@@ -1,140 +1,186 @@
-"""The third check: a pseudo-label must also look like a product."""
+"""`fit`'s check: each round's teacher becomes a whole till, and what that till would pass is learnt from."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+import shutil
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
-import cv2
 import numpy as np
+from mmdet.registry import HOOKS
 
-from ...engine.consistency import ConsistencyCheckHook, counts_agree
-from ...evaluation.thresholds import count_gain
-from ...gallery.embedding import describe
-from ...gallery.gallery import Crops, Gallery, log_sides
-from ...gallery.splits import split_item
+from ...engine.consistency import ConsistencyCheckHook
+from ...engine.labelling import Teacher
+from ...engine.round_state import RoundState
+from ...gallery.calibration import fit_gallery
+from ...gallery.gallery import Gallery, write_gallery
+from ...gallery.matches import MatchPolicy
+from ...gallery.sizes import outline_footprints
 from ...gallery.views import Views
-from ...inference.crops import Encoder, crop
-from ...io.photos import evenly, read_photo, resize, size_of, with_long_side
+from ...inference.detector import Detector
+from ...inference.loading import card_for, write_detector
+from ...inference.torch_backend import as_network
+from ...io.coco import read_coco
+from ...io.files import CACHE, atomic
+from ...io.model_folder import write_arrays
+from ...io.photos import evenly, photo_size, write_photo
 from ...io.pseudo_labels import PseudoLabel
-from ...ops.boxes import overlaps
-from ...ops.nms import discount_parts
-from ...synthesis.backgrounds import foreground
-from ...synthesis.coarse import main_region
+from ...structures import ACCEPT
+from ...synthesis.sprites import write_sprites
+from ..review import COUNT, TWICE, Evidence, Review
+from ..validation import validate_checkout
+from .calibration import Calibrated, CropCache, SeenPhoto, calibrate
+from .examination import examine, found_items
+from .framing import Framing, most_items_for
+from .groundwork import Groundwork
+from .materials import real_counters, real_items
+from .sizing import measured_item
 
-_MAX_CROPS = 2000
-_SPRITES_PER_PRODUCT = 12
+_SIZING_PHOTOS, _EMPTY_PHOTOS = 5, 32
+# A smaller error in the items' size is within the range that the detector learns anyway.
+_SIZE_TOLERANCE = 1.15
+_LEAST_TRUSTED = 0.6
 
 
-class IdentityCheckHook(ConsistencyCheckHook):
-    """Accepts a photo only if the detector, the density map and the gallery agree on its items.
+def pseudo_label(
+    seen: SeenPhoto, evidence: Evidence, review: Review, sure: np.ndarray, policy: MatchPolicy
+) -> PseudoLabel:
+    """A photo as the detector is to learn it. Whatever may be an item, and has no trusted box, is erased.
 
-    Each round refits the gallery from the catalogue's views and that round's crops, so no mistake is
-    inherited. Items that it names clearly are cut out and pasted into the next round's scenes, half
-    of which lie on the surface that the checkout photos show.
+    Where the number of items is certain every box is trusted, since the detector names nothing. A crowded basket's
+    number seldom is, and then only the items that are in no doubt at all are.
 
     Args:
-        surface: The empty counter, at the size of the scenes.
-        reading_side: The long side at which photos are decoded for their crops.
-        trusted: Boxes that people have labelled, in photo lengths. They replace the model's own.
+        sure: The second opinion's boxes.
+    """
+    detections = evidence.detections
+    missed = sure[~found_items(sure, detections.boxes[review.billed])]
+    trusted, doubtful = review.billed, np.concatenate([evidence.photo.novel, missed])
+    if COUNT in review.reasons or TWICE in review.reasons or len(missed):
+        trusted = review.billed & np.array([not doubts for doubts in review.doubts], bool)
+        # What looks like no product stays, as a negative example.
+        may_be_items = evidence.matches.product_like(policy) if evidence.matches else trusted
+        doubtful = np.concatenate([doubtful, detections.boxes[may_be_items & ~trusted]])
+    rejected = ""
+    if not review.billed.any():
+        rejected = "no confident box"
+    elif trusted.sum() < _LEAST_TRUSTED * max(review.billed.sum(), round(detections.count or 0)):
+        rejected = "too many of its items are in doubt"
+    size = photo_size(seen.path)
+    factors, labels = np.tile(np.divide(size, seen.size), 2), np.zeros(trusted.sum(), np.int64)
+    boxes, scores, counts = (
+        detections.boxes[trusted] * factors,
+        detections.scores[trusted],
+        np.array([detections.count]),
+    )
+    return PseudoLabel(seen.path, size, boxes, scores, labels, counts, doubtful * factors, rejected)
+
+
+def _with_known_sizes(framing: Framing, gallery: Gallery, views: Views) -> Framing:
+    """The exemplars' true sizes, if the catalogue has turned out to share a scale."""
+    outlines = gallery.outlines[~views.is_correction]
+    if not np.isfinite(outlines).all():
+        return framing
+    sizes = np.exp(outline_footprints(outlines)) / framing.item
+    return replace(framing, relative_sizes=sizes.round(2).tolist(), sized=True)
+
+
+@HOOKS.register_module()
+class TillCheckHook(ConsistencyCheckHook):
+    """Accepts a photo only if the detector, the density map, the gallery and the second opinion agree on its items.
+
+    Each round calibrates from the catalogue's views and that round's crops alone, so no mistake is inherited. The
+    till is examined, and written to ``rounds/model``.
+
+    Args:
+        groundwork: The folder that ``Groundwork.write`` made.
+        val: Labelled photos, on which each stage is scored for the record.
     """
 
-    def __init__(
-        self,
-        views: Views,
-        encoder: Encoder | None,
-        surface: np.ndarray,
-        reading_side: int,
-        trusted: Mapping[Path, np.ndarray],
-    ) -> None:
-        super().__init__("count", doubt_thr=0.2)
-        self.views, self.encoder, self.surface, self.reading_side = views, encoder, surface, reading_side
-        self.trusted = trusted
-        self.gallery = Gallery.fit(views)
-        self.crops: Crops | None = None
-        self.count_gain = 1.0
-        self._described: dict[Path, tuple[np.ndarray, np.ndarray]] = {}
+    def __init__(self, groundwork: str, val: str | None = None) -> None:
+        super().__init__("count")
+        self.groundwork, self.val = Groundwork.read(Path(groundwork)), val
+        self.embed = CropCache(self.groundwork.encoder())
+        self.catalogue_alone = fit_gallery(self.groundwork.views)
 
-    def _crops(self, label: PseudoLabel) -> Crops:
-        """Describe a photo's boxes. One that has hardly moved since the last round keeps its features."""
-        boxes, features = self._described.get(label.path, (np.zeros((0, 4)), self.views.features[:0]))
-        if len(new := label.boxes[overlaps(label.boxes, boxes).max(1, initial=0) < 0.85]):
-            size = with_long_side(label.size, min(self.reading_side, max(label.size)))
-            photo = read_photo(label.path, size)
-            described = describe([crop(photo, box * size[0] / label.size[0]) for box in new], self.encoder)
-            boxes, features = np.concatenate([boxes, new]), np.concatenate([features, described])
-            self._described[label.path] = boxes, features
-        return Crops(features[overlaps(label.boxes, boxes).argmax(1)], log_sides(label.boxes, label.size))
+    def _raw_detector(self, teacher: Teacher, framing: Framing) -> Detector:
+        fields = self.groundwork.card_fields() | {"long_side": framing.long_side, "threshold": ACCEPT}
+        return Detector(as_network(teacher.model), card_for(teacher.model, **fields))
 
-    def learn_from(self, labels: Sequence[PseudoLabel]) -> None:
-        """Refit the gallery on these photos' boxes."""
-        self.crops = None
-        if parts := [self._crops(label) for label in labels if len(label.boxes)]:
-            crops = Crops.join(parts)
-            self.crops = crops[np.array(evenly(range(len(crops.sides)), _MAX_CROPS))]
-        self.gallery = Gallery.fit(self.views, self.crops)
+    def _resized(self, teacher: Teacher, framing: Framing) -> Framing:
+        raw, paths = self._raw_detector(teacher, framing), evenly(teacher.photos, _SIZING_PHOTOS)
+        item = measured_item(raw, framing, self.groundwork.opinion.item, paths, self.catalogue_alone, self.embed)
+        return framing if abs(np.log(item / framing.item)) < np.log(_SIZE_TOLERANCE) else replace(framing, item=item)
 
-    def cleaned(self, seen: PseudoLabel) -> PseudoLabel:
-        return super().cleaned(replace(seen, scores=discount_parts(seen.boxes, seen.scores)))
+    def _labels(self, till: Calibrated, reviews: Sequence[Review]) -> dict[Path, PseudoLabel]:
+        assert till.reader.gallery is not None
+        sure_items, labels = {one.path.resolve(): one for one in self.groundwork.opinion.photos}, {}
+        for seen, evidence, review in zip(till.photos, till.evidence, reviews, strict=True):
+            sure = sure_items[seen.path].boxes_in(seen.size) if seen.path in sure_items else np.zeros((0, 4))
+            label = pseudo_label(seen, evidence, review, sure, till.reader.gallery.policy)
+            if str(seen.path) in self.groundwork.trusted:
+                boxes = np.reshape(self.groundwork.trusted[str(seen.path)], (-1, 4)) * max(label.size)
+                label = PseudoLabel(
+                    seen.path, label.size, boxes, np.ones(len(boxes)), np.zeros(len(boxes), np.int64), label.counts
+                )
+            labels[seen.path] = label
+        return labels
 
-    def _unbiased(self, seen: PseudoLabel) -> PseudoLabel:
-        return replace(seen, counts=seen.counts * self.count_gain)
+    def _write_materials(self, folder: Path, till: Calibrated, reviews: Sequence[Review], long_side: int) -> None:
+        """The real items and counters for the next stage's scenes."""
+        ground = self.groundwork
+        shutil.rmtree(folder, ignore_errors=True)
+        sure = [sprite for one in ground.opinion.photos for sprite in one.sprites(long_side)]
+        write_sprites(folder, [*sure, *real_items(till, reviews, ground.camera.surface, long_side)])
+        for number, counter in enumerate(real_counters(till, long_side)):
+            write_photo(folder / f"counter_{number}.jpg", counter)
 
-    def calibrate(self, sample: Sequence[PseudoLabel], tuning: Sequence[Any]) -> float:
-        self.count_gain = count_gain([self.cleaned(one).scores for one in sample], [one.counts.sum() for one in sample])
-        reading = super().calibrate(list(map(self._unbiased, sample)), tuning)
-        self.learn_from([ConsistencyCheckHook.judge(self, seen) for seen in sample])
-        return reading
+    def _write_model(self, folder: Path, model: Any, till: Calibrated, failure: str) -> None:
+        reader = till.reader
+        assert reader.gallery is not None and reader.counter is not None
+        shutil.rmtree(folder, ignore_errors=True)
+        with atomic(folder) as scratch:
+            self.groundwork.copy_parts(scratch)
+            write_arrays(scratch, "counter", vars(reader.counter))
+            if till.crops:
+                write_arrays(scratch, "crops", vars(till.crops))
+            policies = {
+                "matching": write_gallery(scratch, reader.gallery),
+                "review": asdict(replace(reader.policy, failure=failure)),
+            }
+            write_detector(scratch, model, **vars(reader.card) | policies)
 
-    def judge(self, seen: PseudoLabel) -> PseudoLabel:
-        if seen.path in self.trusted:
-            boxes = self.trusted[seen.path] * max(seen.size)
-            return replace(seen, boxes=boxes, scores=np.ones(len(boxes)), labels=np.zeros(len(boxes), np.int64))
-        label = super().judge(self._unbiased(seen))
-        if not len(label.boxes):
-            return label
-        matches = self.gallery.name(self._crops(label))
-        if split_item(label.boxes, matches, lambda boxes: self.gallery.name(self._crops(replace(label, boxes=boxes)))):
-            return replace(label, rejected="one item has two boxes")
-        real = self.gallery.product_like(matches)
-        if real.all():
-            return label
-        # If the density map also ignores the stray boxes, the photo teaches the detector that they are not items.
-        rejected = "" if counts_agree(label.labels[real], label.counts) else "an object looks like no product"
-        kept = {"boxes": label.boxes[real], "scores": label.scores[real], "labels": label.labels[real]}
-        return replace(label, **kept, doubtful=np.zeros((0, 4)), rejected=rejected)  # type: ignore[arg-type]
+    def label(self, teacher: Teacher, state: RoundState) -> tuple[Iterable[PseudoLabel], RoundState]:
+        if teacher.rank > 0:
+            return (), state
+        ground, framing = self.groundwork, Framing(**state.variables["framing"])
+        if teacher.stage == "source":
+            framing = self._resized(teacher, framing)
+        paths, empties = list(dict.fromkeys(teacher.photos)), list(map(Path, evenly(ground.empties, _EMPTY_PHOTOS)))
+        till = calibrate(self._raw_detector(teacher, framing), paths, empties, ground.views, self.embed)
+        reviews = list(map(till.reader.review, till.evidence))
+        examination = examine(till, reviews, ground.opinion, self.catalogue_alone)
+        self._write_model(teacher.folder / "model", teacher.model, till, examination.failure)
 
-    def _cut_out(self, label: PseudoLabel) -> list[tuple[int, np.ndarray]]:
-        """Sprites of a photo's clearly named items that lie apart from the others."""
-        crops = self._crops(label)
-        matches = self.gallery.name(crops)
-        apart = (overlaps(label.boxes, label.boxes, "smaller") > 0.03).sum(1) == 1
-        usable = apart & np.isfinite(crops.sides[:, 0]) & self.gallery.known(matches) & self.gallery.clear(matches)
-        photo = read_photo(label.path, with_long_side(label.size, max(self.surface.shape[:2])))
-        mask, sprites = foreground(photo, resize(self.surface, size_of(photo))), []
-        for box, product in zip(label.boxes[usable], matches.labels[usable, 0].tolist(), strict=True):
-            left, top, right, bottom = (box * photo.shape[1] / label.size[0]).round().astype(int)
-            region = main_region(mask[top:bottom, left:right])
-            if region.any() and np.prod(cv2.boundingRect(region)[2:]) > 0.85 * region.size:
-                hull = cv2.convexHull(cv2.findNonZero(region))
-                if cv2.countNonZero(region) > 0.9 * cv2.contourArea(hull):
-                    sprites.append((product, np.dstack([photo[top:bottom, left:right], region * 255])))
-        return sprites
-
-    def before_stage(self, runner: Any, stage: Any) -> None:
-        if stage.kind == "source":
-            return
-        labels = list(runner.train_loop.labels_for(stage))
-        if self.crops is None:  # A resumed run.
-            self.learn_from(labels)
-        extra: dict[int, list[np.ndarray]] = {}
-        for row in np.random.default_rng(stage.start).permutation(len(labels)):
-            if not labels[row].rejected and len(labels[row].boxes):
-                for product, sprite in self._cut_out(labels[row]):
-                    if len(extra.setdefault(product, [])) < _SPRITES_PER_PRODUCT:
-                        extra[product].append(sprite)
-        composer = runner.train_loop.source.generator.composer
-        composer.extra = extra
-        # The given photos of the empty counter may be out of date, or lit otherwise.
-        given = [surface for surface in composer.backgrounds if surface is not self.surface]
-        composer.backgrounds = given + [self.surface] * len(given)
+        assert till.reader.gallery is not None
+        crowd = max(ground.opinion.crowd, float(np.quantile([review.billed.sum() for review in reviews], 0.95)))
+        framing = replace(
+            _with_known_sizes(framing, till.reader.gallery, ground.views), most_items=most_items_for(crowd)
+        )
+        # Each stage has its own, since a run may be resumed from the stage before.
+        number = state.record.get("labelling", 0) + 1
+        materials = f"materials_{number}"
+        self._write_materials(teacher.folder.with_name(CACHE) / materials, till, reviews, framing.long_side)
+        card = till.reader.card
+        record = {
+            "labelling": number,
+            "count_gain": card.count_gain,
+            "item_size": framing.item,
+            "examination": asdict(examination),
+        }
+        if self.val:
+            checked = validate_checkout(till.reader, read_coco(self.val))
+            record["cAcc"] = checked["right"] / checked["baskets"]
+        labels = self._labels(till, reviews)
+        learnt = RoundState(card.threshold, card.threshold, framing.variables() | {"materials": materials}, record)
+        return [labels[path] for path in teacher.photos], learnt

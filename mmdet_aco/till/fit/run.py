@@ -1,43 +1,97 @@
 """`fit`: from catalogue photos and unlabelled checkout photos to a model that reads baskets."""
 
 import logging
+import shutil
 import time
-from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ...inference.frames import with_frames
-from ...inference.loading import BACKBONE, ENCODER, backbone_options, write_detector
-from ...inference.quality import brightness, sharpness
-from ...io.files import CACHE, PathLike, atomic, job_folder, refuse_overwrite, write_json
-from ...io.model_folder import write_arrays
-from ...io.photos import evenly, read_photo
+from ...gallery.calibration import fit_gallery
+from ...gallery.gallery import Crops
+from ...gallery.products import changes
+from ...gallery.views import Views
+from ...inference.frames import delete_frames, with_frames
+from ...inference.loading import BACKBONE, ENCODER, backbone_options
+from ...io.errors import InputError
+from ...io.exemplars import Catalogue
+from ...io.files import CACHE, PathLike, job_folder, refuse_overwrite, write_json
+from ...io.model_folder import ModelFolder, write_arrays
+from ...io.pseudo_labels import PseudoLabelFile
 from ...synthesis.cutout import SEGMENTER, cut_out
-from ..reader import UNTRAINED, open_model
+from ..reader import open_model
 from ..validation import validate_checkout
-from .inputs import read_inputs
+from .examination import Examination
+from .groundwork import Groundwork, quick_encoder
+from .inputs import FitInputs, read_inputs
+from .plan import Effort
 from .report import checkout_report
 from .result import FitResult, review_gallery
+from .second_opinion import second_opinion
 from .survey import survey
-from .views import catalogue_views, measure_camera, with_corrections
+from .views import catalogue_views, measure_camera, with_corrections, with_earlier_products
 
-_PHOTOS_PER_MINUTE = 30
+if TYPE_CHECKING:
+    from .training import Training
+
+# Of the time that is left when training starts. The rest goes to labelling and examining after each stage.
+_TRAINING_SHARE = 0.65
 
 log = logging.getLogger(__name__)
 
 
-def _default_minutes(exemplars: int, continued: bool) -> float:
-    """A larger catalogue takes longer to cut out, to describe and to learn."""
-    minutes = float(np.clip(exemplars / 4, 15, 55))
-    return minutes / 5 if continued else minutes
+def _minutes_in_format_1(given: FitInputs) -> float:
+    """The default that is part of such a run's fingerprint."""
+    minutes = float(np.clip(len(given.catalogue.exemplars) / 4, 15, 55))
+    return minutes / 5 if given.start else minutes
 
 
-def _usual_quality(photos: list[Path]) -> dict[str, float]:
-    sample = (read_photo(path) for path in evenly(photos, 32))
-    sharp, bright = np.median([(sharpness(photo), brightness(photo)) for photo in sample], axis=0)
-    return {"sharpness": float(sharp), "brightness": float(bright)}
+def _lay_groundwork(
+    given: FitInputs,
+    catalogue: Catalogue,
+    photos: list[Path],
+    cache: Path,
+    effort: Effort,
+    segmenter: str | None,
+    encoder_shape: dict[str, Any] | None,
+) -> Groundwork:
+    folder = cache / "groundwork"
+    encoder, shop = quick_encoder(folder, encoder_shape), survey(photos, effort.surveyed, segmenter, cache)
+    camera = measure_camera(catalogue, shop, cache)
+    products, views = catalogue.products, catalogue_views(catalogue, encoder, camera, cache, effort.views)
+    opinion = second_opinion(shop, fit_gallery(views), encoder)
+    if given.start:
+        products, views = with_earlier_products(catalogue, views, given.start)
+    views = with_corrections(views, [product.name for product in products], given.labelled, encoder)
+    if given.start:
+        for line in changes(given.start.card.products, given.start.record("views", Views), products, views):
+            log.info("%s", line)
+    trusted = {}
+    if labelled := given.labelled:
+        for index, (photo, rows) in enumerate(zip(labelled.photos, labelled.rows, strict=True)):
+            trusted[str(labelled.path(index).resolve())] = (labelled.boxes.xyxy[rows] / max(photo.size)).tolist()
+    empties = [str(path.resolve()) for path in given.backgrounds]
+    groundwork = Groundwork(folder, products, views, camera, opinion, list(shop.size), encoder_shape, empties, trusted)
+    groundwork.write()
+    return groundwork
+
+
+def _train_and_examine(
+    training: "Training", item: float, start: ModelFolder | None, deadline: float | None
+) -> tuple[Any, Examination]:
+    """Returns the loop of the last attempt. If the detector is at fault, and time is not limited, there is a second."""
+    seconds = None
+    if deadline is not None and training.minutes is not None:
+        seconds = max(_TRAINING_SHARE * (deadline - time.monotonic()), 15 * training.minutes)
+    loop = training.attempt("training", item, seconds, start, in_full=start is None)
+    examination = Examination(**loop.state.record["examination"])
+    if examination.cause in ("missed", "count") and deadline is None:
+        log.warning("%s; measuring the shop again, and training further", examination.failure.capitalize())
+        first = ModelFolder(loop.folder / "model")
+        loop = training.attempt("training_2", training.groundwork.opinion.item, None, first, in_full=True)
+        examination = Examination(**loop.state.record["examination"])
+    return loop, examination
 
 
 def fit(
@@ -50,8 +104,11 @@ def fit(
     start: PathLike | None = None,
     val: PathLike | None = None,
     sizes: PathLike | None = None,
+    products: PathLike | None = None,
     photos: PathLike | None = None,
     minutes: float | None = None,
+    steps: int | None = None,
+    item_size: float | None = None,
     seed: int = 0,
     segmenter: str | None = SEGMENTER,
     backbone: str | None = BACKBONE,
@@ -65,24 +122,28 @@ def fit(
         unlabelled: A folder of checkout photos or videos, or one video.
         backgrounds: A folder of photos of the empty counter. Without it, the surface is recovered.
         labelled: A COCO file of corrected baskets, trusted over the model's own labels.
-        start: A model to continue. Its networks take the place of ``backbone`` and ``encoder``.
+        start: A model to continue. Its networks take the place of ``backbone`` and ``encoder``, and its
+            products are kept.
         val: Labelled checkout photos, for the report alone.
-        sizes: A CSV file of names and longest sides in millimetres.
-        minutes: The schedule grows with it, and is cut short to end within it. By default, one for every four
-            exemplars, from 15 to 55, and a fifth of that with ``start``.
+        sizes: A table of names and longest sides.
+        products: A table of names with their SKUs, barcodes or sizes.
+        minutes: A limit on the time. The schedule grows with it, and is cut short to end within it.
+        steps: The number of training steps. By default it follows the number of items in a full basket.
+            Without ``minutes``, the machine's speed has no effect on the model.
+        item_size: A first guess at the side of a usual item, as a share of the photo's long side. It is measured
+            if not given, and corrected in either case.
         segmenter, backbone, encoder: Pretrained models, by Hugging Face name or folder. With None,
             cut-outs are coarse, the detector starts from nothing, and products are named by colour.
         options: Changes to ``configs/fit_checkout.py``, as ``--cfg-options`` gives them.
     """
     began = time.monotonic()
     refuse_overwrite(Path(out, "model"))
-    given = read_inputs(exemplars, photos, sizes, unlabelled, backgrounds, labelled, val, start)
-    products, names = given.catalogue.products, given.catalogue.names
-    minutes = minutes or _default_minutes(len(given.catalogue.exemplars), start is not None)
-    deadline = began + 60 * minutes
+    given = read_inputs(exemplars, photos, sizes, products, unlabelled, backgrounds, labelled, val, start)
+    if minutes and steps:
+        raise InputError("give minutes or steps, not both")
 
-    from ...inference.dinov2 import EncoderGraph, as_encoder, pretrained_encoder
-    from .training import DetectorTraining
+    from ...inference.dinov2 import pretrained_encoder
+    from .training import Training
 
     if given.start:
         shape = given.start.card.encoder
@@ -90,43 +151,39 @@ def fit(
     else:
         shape, weights = pretrained_encoder(encoder) if encoder else (None, {})
         first_weights = backbone_options(backbone)
-    with job_folder(out, "fit", given.fingerprint(minutes, seed, segmenter, backbone, encoder, options)) as run:
-        cache = run / CACHE
-        real = with_frames(given.stills, given.videos, cache, max(100, round(_PHOTOS_PER_MINUTE * minutes)))
-        cut, shop = cut_out(given.catalogue, cache, segmenter), survey(real)
-        log.info("Learning %d products from %d checkout photos", len(products), len(real))
-
-        encode = as_encoder(EncoderGraph(shape, weights), fast=True) if shape else None
-        camera = measure_camera(cut.catalogue, real, shop, cache)
-        views = catalogue_views(cut.catalogue, encode, camera, cache, minutes)
-        views = with_corrections(views, names, given.labelled, given.start, encode)
-
-        training = DetectorTraining(
-            replace(given, catalogue=cut.catalogue), real, shop, views, encode, minutes, first_weights
+    settings = seed, segmenter, backbone, encoder, options
+    in_format_1 = given.fingerprint(minutes or _minutes_in_format_1(given), *settings, in_format_1=True)
+    with job_folder(out, "fit", given.fingerprint(minutes, steps, item_size, *settings), in_format_1) as folder:
+        run, effort = folder.resolve(), Effort.within(minutes)
+        real = [path.resolve() for path in with_frames(given.stills, given.videos, run / CACHE, effort.photos)]
+        cut = cut_out(given.catalogue, run / CACHE, segmenter)
+        log.info("Learning %d products from %d checkout photos", len(cut.catalogue.products), len(real))
+        if shape:
+            write_arrays(run / CACHE / "groundwork", "encoder", weights)
+        groundwork = _lay_groundwork(given, cut.catalogue, real, run / CACHE, effort, segmenter, shape)
+        val_file = given.val.source.resolve() if given.val else None
+        training = Training(
+            run, cut.catalogue, groundwork, real, val_file, first_weights, minutes, steps, seed, options or {}
         )
-        fields = {
-            "kind": "checkout",
-            "products": products,
-            "has_gallery": True,
-            "long_side": max(training.plan.size),
-            **_usual_quality(real),
-        }
-        loop, labels = training.run(run, deadline, [{"randomness.seed": seed}, options or {}], fields)
-        fields["count_gain"] = list(loop.history.values())[-1]["count_gain"]
-        gallery, crops = training.check.gallery, training.check.crops
-        if not gallery.calibrated:
-            log.warning("Every basket will need review, since %s", UNTRAINED.text)
+        deadline = began + 60 * minutes if minutes else None
+        loop, examination = _train_and_examine(training, item_size or groundwork.opinion.item, given.start, deadline)
 
+        model = ModelFolder(loop.folder / "model")
+        reader = open_model(model.path)
+        assert reader.gallery is not None
+        crops = model.record("crops", Crops) if model.has("crops") else None
+        never_seen, confused = review_gallery(reader.gallery, crops, [product.name for product in groundwork.products])
+        checked = validate_checkout(reader, given.val) if given.val else None
+        verdict = {"verdict": examination.verdict(), "ready": not examination.cause}
+        result = FitResult(
+            folder / "model", loop.history, never_seen, confused, checked, examination.verdict(), not examination.cause
+        )
+        write_json(run / "summary.json", verdict | vars(result) | {"model": "model"}, indent=1)
+        labels = list(PseudoLabelFile(loop.folder / "final.jsonl"))
+        checkout_report(run / "report.html", result, cut, loop.source.generator, labels)
         # The model appears last, since it marks the run as finished.
-        with atomic(run / "model") as model:
-            write_detector(model, loop.model, **fields, encoder=shape)
-            for name, part in {"gallery": gallery, "views": views, "camera": camera, "crops": crops}.items():
-                if part is not None:
-                    write_arrays(model, name, vars(part))
-            if shape:
-                write_arrays(model, "encoder", weights)
-            checked = validate_checkout(open_model(model), given.val) if given.val else None
-            result = FitResult(run / "model", loop.history, *review_gallery(gallery, crops, names), checked)
-            write_json(run / "summary.json", vars(result) | {"model": "model"}, indent=1)
-            checkout_report(run / "report.html", result, cut, loop.source.generator, labels)
+        model.path.replace(run / "model")
+        delete_frames(run / CACHE)
+        for materials in run.glob(f"training*/{CACHE}/materials_*"):
+            shutil.rmtree(materials)
     return result

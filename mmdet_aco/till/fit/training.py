@@ -1,113 +1,125 @@
-"""The training run within `fit`: the class-agnostic detector, through the papers' loop."""
+"""One training run within `fit`: the class-agnostic detector, through the papers' loop."""
 
-import time
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
 
-from ...engine.progress import AfterStageHook, BeforeRoundHook, StartFromHook
-from ...engine.training import load_config, train_quietly
-from ...gallery.gallery import FEWEST_CROPS
-from ...gallery.views import Views
-from ...inference.crops import CROP, Encoder
-from ...inference.detector import Detector
-from ...inference.loading import backbone_options, card_for
-from ...inference.torch_backend import as_network, load_state
-from ...io.files import CACHE
-from ...io.photos import resize
-from ...io.pseudo_labels import PseudoLabel, PseudoLabelFile
-from ...synthesis.cutout_folder import write_cutouts
 from ... import config_path
-from ..reader import Reader
-from ..validation import validate_checkout
-from .check import IdentityCheckHook
-from .inputs import FitInputs
-from .plan import SCALE, in_pixels, plan_fit
-from .survey import Survey
-from .views import sizes_at_the_till
+from ...engine.training import last_checkpoint, load_config, loader_workers, train_quietly
+from ...inference.loading import backbone_options
+from ...io.exemplars import Catalogue
+from ...io.files import CACHE, atomic
+from ...io.model_folder import ModelFolder
+from ...synthesis.cutout_folder import write_cutouts
+from ...synthesis.poses import mask_areas
+from ...synthesis.sprites import even_scales, write_sprites
+from .framing import Framing, most_items_for
+from .groundwork import Groundwork
+from .plan import PROFILES, default_steps, schedule
 
 
-class DetectorTraining:
-    """``given``'s catalogue has been cut out, and ``photos`` are the unlabelled ones to learn from.
+def _architecture(stages: int, narrow: bool) -> dict[str, Any]:
+    """Changes to the config for a backbone of so many stages. Models and runs of format 1 have four."""
+    backbone = {"num_stages": stages, "strides": (1, 2, 2, 2)[:stages], "dilations": (1,) * stages}
+    return {
+        "model.detector.backbone": backbone | {"out_indices": tuple(range(stages))},
+        "model.detector.neck": {
+            "in_channels": [(16 if narrow else 64) << stage for stage in range(stages)],
+            "num_outs": stages - 1,
+        },
+        "model.counting_head.levels": tuple(range(stages - 1)),
+    }
 
-    ``backbone`` is from ``backbone_options``, and is ignored if a model is being continued.
+
+def _stages_so_far(work_dir: Path, start: ModelFolder | None) -> int | None:
+    """Those of the backbone that is being resumed or continued."""
+    if checkpoint := last_checkpoint(work_dir):
+        return torch.load(checkpoint, map_location="cpu", mmap=True)["meta"]["model_config"]["detector"]["backbone"][
+            "num_stages"
+        ]
+    return start.card.detector["backbone"]["num_stages"] if start else None
+
+
+@dataclass(frozen=True)
+class Training:
+    """What stays the same from one attempt to the next.
+
+    Attributes:
+        catalogue: It has been cut out.
+        photos: The unlabelled ones to learn from.
+        backbone: From ``backbone_options``. It is ignored if a model is being continued.
+        options: Changes to the config, applied last.
     """
 
-    def __init__(
-        self,
-        given: FitInputs,
-        photos: list[Path],
-        shop: Survey,
-        views: Views,
-        encoder: Encoder | None,
-        minutes: float,
-        backbone: dict[str, Any],
-    ) -> None:
-        self.given, self.photos, self.encoder, self.minutes = given, photos, encoder, minutes
-        narrow, long_side = backbone == backbone_options(None), None
-        if given.start:
-            narrow, long_side = "base_channels" in given.start.card.detector["backbone"], given.start.card.long_side
-            backbone = backbone_options(None) if narrow else {"model.detector.backbone.init_cfg": None}
-        sizes = sizes_at_the_till(views, shop, encoder)
-        self.backbone, self.plan = backbone, plan_fit(shop, given.catalogue, sizes, minutes, not narrow, long_side)
-        self.trusted: dict[Path, np.ndarray] = {}
-        if labelled := given.labelled:
-            for index, (photo, rows) in enumerate(zip(labelled.photos, labelled.rows, strict=True)):
-                self.trusted[labelled.path(index).resolve()] = labelled.boxes.xyxy[rows] / max(photo.size)
-        surface = resize(shop.surface, self.plan.size)
-        self.check = IdentityCheckHook(views, encoder, surface, round(CROP / shop.item), self.trusted)
+    run: Path
+    catalogue: Catalogue
+    groundwork: Groundwork
+    photos: list[Path]
+    val: Path | None
+    backbone: dict[str, Any]
+    minutes: float | None
+    steps: int | None
+    seed: int
+    options: dict[str, Any]
 
-    def _data(self, run: Path) -> dict[str, Any]:
-        cutouts = run / CACHE / f"cutouts-{self.given.catalogue.fingerprint()}.json"
-        write_cutouts(self.given.catalogue, cutouts)
-        real, surfaces = list(map(str, self.photos)), list(map(str, self.given.backgrounds))
+    def _data(self, work_dir: Path, framing: Framing) -> dict[str, Any]:
+        ground = self.groundwork
+        cutouts = self.run / CACHE / f"cutouts-{self.catalogue.fingerprint()}.json"
+        write_cutouts(self.catalogue, cutouts)
+        items = work_dir / CACHE / "items"
+        write_sprites(items, [sprite for one in ground.opinion.photos for sprite in one.sprites(framing.long_side)])
         # A few corrected baskets would be lost among hundreds of others, so each is listed several times.
-        repeats = int(np.clip(len(real) / 2 / max(1, len(self.trusted)), 1, 8))
+        repeats = int(np.clip(len(self.photos) / 2 / max(1, len(ground.trusted)), 1, 8))
         return {
-            "train_dataloader.dataset": {"exemplars": str(cutouts), "unlabelled": real, "backgrounds": surfaces},
-            "train_cfg.unlabelled.photos": real + list(map(str, self.trusted)) * repeats,
+            "train_dataloader.dataset.exemplars": str(cutouts),
+            "train_dataloader.dataset.backgrounds": ground.backgrounds(),
+            "train_cfg.unlabelled.photos": [*map(str, self.photos), *list(ground.trusted) * repeats],
+            "train_cfg.variables": framing.variables() | {"materials": str(items)},
+            "custom_hooks": [
+                {"type": "TillCheckHook", "groundwork": str(ground.folder), "val": self.val and str(self.val)}
+            ],
         }
 
-    def _true_sizes(self, runner: Any) -> None:
-        """Where few items lie alone, the catalogue's scale only shows once the detector has parted the heaps."""
-        if (sizes := self.check.gallery.exemplar_sizes(self.check.views)) is not None:
-            runner.train_loop.source.generator.rescale(in_pixels(sizes, max(self.plan.size)), SCALE)
+    def _start(self, work_dir: Path, start: ModelFolder, narrow: bool) -> dict[str, Any]:
+        with atomic(file := work_dir / CACHE / "start.pth") as scratch:
+            torch.save({name: torch.from_numpy(array) for name, array in start.arrays("detector").items()}, scratch)
+        backbone = backbone_options(None) if narrow else {"model.detector.backbone.init_cfg": None}
+        return backbone | {"load_from": str(file)}
 
-    def run(
-        self, run: Path, deadline: float, layers: list[dict[str, Any]], fields: dict[str, Any]
-    ) -> tuple[Any, list[PseudoLabel]]:
-        """Train or resume. Returns the loop and its last labels.
+    def attempt(self, name: str, item: float, seconds: float | None, start: ModelFolder | None, in_full: bool) -> Any:
+        """Train or resume in the run's folder ``name``, and return the loop. Its model is in ``rounds/model`` there.
 
         Args:
-            layers: Changes to the config, applied in turn over the plan's.
-            fields: Those of the model's card, for scoring each stage.
+            item: The first guess at a usual item's size, in photo lengths.
+            start: A model to continue, for a part of the usual steps unless ``in_full``.
         """
-        start, val = self.given.start, self.given.val
-        hooks: list[Any] = [self.check]
-        if not self.plan.sized:
-            hooks.append(BeforeRoundHook(self._true_sizes))
-        config = load_config(config_path("fit_checkout.py"), work_dir=str(run / "training"))
-        if start:
-            hooks.append(StartFromHook(lambda model: load_state(model, start.arrays("detector"), start.path)))
-        # The rest goes to labelling, and to writing the model.
-        training_share = max(0.7, 0.88 - 0.007 * len(self.photos) / self.minutes)
-        seconds = max(training_share * (deadline - time.monotonic()), 15 * self.minutes)
-        planned = self.plan.options(seconds, len(self.photos) + len(self.trusted), start is not None)
-        for layer in (self.backbone, planned, self._data(run), *layers):
+        work_dir, ground = self.run / name, self.groundwork
+        narrow = (
+            "base_channels" in start.card.detector["backbone"] if start else self.backbone == backbone_options(None)
+        )
+        profile, most_items = PROFILES[not narrow, torch.cuda.is_available()], most_items_for(ground.opinion.crowd)
+        # Until real boxes show otherwise, sizes in the catalogue say little, so every product is shown at many.
+        guesses = (even_scales(self.catalogue, 0.7) * np.sqrt(mask_areas(self.catalogue))).round(2).tolist()
+        framing = Framing(
+            ground.photo_size, profile.target_item_px, item, most_items, guesses, False, ground.camera.numbers.tolist()
+        )
+        steps = self.steps or default_steps(profile, most_items, self.minutes, continued=not in_full)
+        config = load_config(config_path("fit_checkout.py"), work_dir=str(work_dir))
+        for layer in (
+            self._start(work_dir, start, narrow) if start else self.backbone,
+            _architecture(_stages_so_far(work_dir, start) or config.model.detector.backbone.num_stages, narrow),
+            {"train_dataloader": {"batch_size": profile.batch_size, "num_workers": loader_workers()}},
+            schedule(steps, seconds, len(self.photos) + len(ground.trusted), continued=not in_full),
+            self._data(work_dir, framing),
+            {"randomness.seed": self.seed},
+            self.options,
+        ):
             config.merge_from_dict(layer)
-
-        def stage_record(runner: Any) -> dict[str, Any]:
-            gain = {"count_gain": self.check.count_gain}
-            if val is None:
-                return gain
-            detector = Detector(as_network(runner.model), card_for(runner.model, **fields, **gain))
-            checked = validate_checkout(Reader(detector, self.check.gallery, self.encoder), val)
-            return gain | {"cAcc": checked["right"] / checked["baskets"]}
-
-        runner = train_quietly(config, [*hooks, AfterStageHook(stage_record)])
-        labels = list(PseudoLabelFile(run / "training/rounds/final.jsonl"))
-        # A detector that hardly ever agrees with its count has shown the gallery nothing to calibrate by.
-        agreed = sum(len(label.boxes) for label in labels if not label.rejected)
-        self.check.learn_from(labels if agreed >= FEWEST_CROPS else [])
-        return runner.train_loop, labels
+        loop = train_quietly(config).train_loop
+        if not (loop.state.record and (loop.folder / "model").exists()):
+            # The run was stopped as it wrote its model, or is of format 1, which wrote none until the end.
+            loop.history[loop.stages[-1].name] |= loop.label(loop.stages[0], "final")
+        return loop

@@ -6,58 +6,66 @@ from pathlib import Path
 import numpy as np
 from safetensors.numpy import load_file, save
 
-from ...gallery.gallery import Crops, Gallery, best_scales, real_crops
-from ...gallery.views import TILL, Camera, Views, view_catalogue
+from ...gallery.gallery import real_crops
+from ...gallery.products import merged_products
+from ...gallery.sizes import best_scales
+from ...gallery.views import Camera, Views, view_catalogue
 from ...inference.crops import CROP, Encoder
 from ...io.annotations import Annotations
 from ...io.exemplars import Catalogue
 from ...io.files import atomic
 from ...io.model_folder import ModelFolder
-from ...io.photos import evenly, read_photo, with_long_side
-from ...synthesis.generator import SceneGenerator
-from ...synthesis.scenes import Recipe
-from ...synthesis.sprites import even_scales
+from ...io.photos import evenly, read_photo, resize, size_of, with_long_side
+from ...structures import Product
+from ...synthesis.photometric import measure_response
+from ...synthesis.scenes import Composer, Recipe
+from ...synthesis.sprites import SpriteBank, even_scales
 from .survey import Survey
 
-_VIEWS_PER_MINUTE = 250
+# The size of a usual item in the gallery's crops.
+GALLERY_ITEM_PX = 0.7 * CROP
 _CORRECTIONS_PER_PRODUCT = 40
 
 
-def measure_camera(catalogue: Catalogue, photos: list[Path], shop: Survey, cache: Path) -> Camera:
+def measure_camera(catalogue: Catalogue, shop: Survey, cache: Path) -> Camera:
     """How the till's camera shows products, at the size at which the gallery looks at them."""
-    item = 0.7 * CROP
-    size = with_long_side(shop.size, min(1024, round(item / shop.item)))
+    long_side = min(1024, round(GALLERY_ITEM_PX / shop.rough_item))
     sample = replace(catalogue, exemplars=evenly(catalogue.exemplars, 100))
-    recipe = Recipe(size, (0.8 * item, 1.2 * item), items=(2, 6))
-    generator = SceneGenerator(sample, recipe, cache, unlabelled=photos, view_scales=even_scales(sample, 0.5))
-    return Camera.of(shop.surface, generator.response)
+    recipe = Recipe(with_long_side(shop.size, long_side), (0.8 * GALLERY_ITEM_PX, 1.2 * GALLERY_ITEM_PX), items=(2, 6))
+    composer = Composer(SpriteBank(sample, recipe.scale[1] * even_scales(sample, 0.5), cache), [shop.surface], recipe)
+    scenes = [composer(np.random.default_rng(seed)) for seed in range(24)]
+    photos, masks = [], []
+    for path, regions in shop.regions.items():
+        things = regions.inside_the_frame()
+        photos.append(read_photo(path, with_long_side(regions.size, long_side)))
+        masks.append(resize(things[np.flatnonzero(things.sides < 2 * shop.rough_item)].union(), size_of(photos[-1])))
+    return Camera.of(shop.surface, measure_response(scenes, photos, masks))
 
 
-def catalogue_views(
-    catalogue: Catalogue, encoder: Encoder | None, camera: Camera, cache: Path, minutes: float
-) -> Views:
-    """The catalogue's views, from the cache if a run that was cut short got this far."""
-    if not (file := cache / f"views-{catalogue.fingerprint(encoder is None)}.safetensors").exists():
-        turns = int(np.clip(_VIEWS_PER_MINUTE * minutes / len(catalogue.exemplars), 4, 18))
+def catalogue_views(catalogue: Catalogue, encoder: Encoder | None, camera: Camera, cache: Path, count: int) -> Views:
+    """About ``count`` views of the catalogue, from the cache if a run that was cut short got this far."""
+    turns = int(np.clip(count / len(catalogue.exemplars), 4, 18)) if encoder else 18
+    if not (file := cache / f"views-{catalogue.fingerprint(encoder is None, turns)}.safetensors").exists():
         with atomic(file) as scratch:
             scratch.write_bytes(save(vars(view_catalogue(catalogue, encoder, camera, turns))))
     return Views(**load_file(file))
 
 
-def sizes_at_the_till(views: Views, shop: Survey, encoder: Encoder | None) -> np.ndarray | None:
-    """``Gallery.exemplar_sizes`` before any training, from the items that lie alone."""
-    parts = [real_crops(read_photo(path), boxes * max(shop.size), encoder) for path, boxes in shop.lone_items.items()]
-    return Gallery.fit(views, Crops.join(parts) if parts else None).exemplar_sizes(views)
+def with_earlier_products(catalogue: Catalogue, views: Views, start: ModelFolder) -> tuple[list[Product], Views]:
+    """Add what only the model being continued has: enrolled products and photos, SKUs, and corrected items."""
+    earlier = start.record("views", Views)
+    position = {name: label for label, name in enumerate(catalogue.names)}
+    products = merged_products(start.card.products, catalogue.products)
+    products.sort(key=lambda product: position.get(product.name, len(position)))
+    earlier = earlier.relabelled([product.name for product in start.card.products], [one.name for one in products])
+    kept = earlier.without_repeats_of(views)
+    # Today's catalogue is the first group, and the earlier ones follow it.
+    return products, Views.join([views, replace(kept, scale_group=kept.scale_group + (kept.scale_group > 0))])
 
 
-def with_corrections(
-    views: Views, names: list[str], labelled: Annotations | None, start: ModelFolder | None, encoder: Encoder | None
-) -> Views:
-    """Add the items that people have labelled, now or for the model being continued, as further exemplars."""
+def with_corrections(views: Views, names: list[str], labelled: Annotations | None, encoder: Encoder | None) -> Views:
+    """Add the items that people have labelled, as further exemplars."""
     parts = [views]
-    if start:
-        earlier = start.record("views", Views).relabelled([product.name for product in start.card.products], names)
-        parts.append(replace(earlier.rows(earlier.unit == TILL), scatter=0 * views.scatter))
     for index, rows in enumerate(labelled.rows if labelled else ()):
         assert labelled is not None
         if len(rows):
@@ -66,9 +74,13 @@ def with_corrections(
             # A box shows one angle. The product's own outline, scaled to fit that box, gives the others.
             outlines = views.outlines[[np.flatnonzero(views.label == label)[0] for label in labels]]
             scaled = outlines + best_scales(crops.sides, outlines)[:, None, None]
-            parts.append(Views(labels, crops.features, scaled, np.full(len(rows), TILL), 0 * views.scatter))
+            parts.append(
+                Views(
+                    labels, crops.features, scaled, np.full(len(rows), -1), np.ones(len(rows), bool), 0 * views.scatter
+                )
+            )
     joined = Views.join(parts)
-    keep = joined.unit != TILL
+    keep = ~joined.is_correction
     for label in np.unique(joined.label[~keep]):
-        keep[np.flatnonzero((joined.unit == TILL) & (joined.label == label))[-_CORRECTIONS_PER_PRODUCT:]] = True
+        keep[np.flatnonzero(joined.is_correction & (joined.label == label))[-_CORRECTIONS_PER_PRODUCT:]] = True
     return joined.rows(keep)
