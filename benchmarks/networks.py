@@ -17,6 +17,7 @@ from mmengine.runner import Runner
 from peers import GPU, LOADER, SIDE, STOCK, demo_shop, our_config, stock_config, write_shop
 
 import mmdet_aco
+from mmdet_aco.cli.allocator import keep_freed_memory
 from mmdet_aco.engine.training import train
 from mmdet_aco.inference.detector import NMS_IOU
 from mmdet_aco.io.photos import list_photos, photo_size
@@ -45,6 +46,8 @@ class Stopwatch(Hook):
 def _step_time(name, folder, options):
     """The mean step, loading included: ours with these changes to the config, or with None the peer's."""
     stopwatch = Stopwatch()
+    if options is not None:
+        keep_freed_memory()  # As `mim train mmdet_aco` does.
     with suppress(InterruptedError):
         if options is None:
             runner = Runner.from_cfg(stock_config(name, folder))
@@ -125,7 +128,7 @@ def _our_prediction(model, photos):
     steps = [{"type": "LoadPhoto", "long_side": reader.card.long_side}, {"type": "mmdet.PackDetInputs"}]
     dataset = PhotoDataset(paths, [step | {"_scope_": "mmdet"} for step in steps])
     works = {
-        "finding": lambda: sum((seen.found.scores >= 0.5).sum() for seen in detect_photos(reader.detector, paths)),
+        "finding": lambda: sum((seen.detections.scores >= 0.5).sum() for seen in detect_photos(reader.detector, paths)),
         "labelling": lambda: list(Labeller(steps, 8, 4 if GPU else 0).predict(teacher, dataset)),
     }
     if reader.card.kind == "checkout":

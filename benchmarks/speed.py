@@ -140,7 +140,8 @@ def synthesis(folder):
 
 
 def gallery(folder):
-    from mmdet_aco.gallery.gallery import Gallery, real_crops
+    from mmdet_aco.gallery.calibration import fit_gallery
+    from mmdet_aco.gallery.gallery import real_crops
     from mmdet_aco.gallery.views import Views
     from mmdet_aco.inference.dinov2 import EncoderGraph, as_encoder, pretrained_encoder
 
@@ -150,10 +151,12 @@ def gallery(folder):
     for products in (200, 5000):
         labels = np.arange(products).repeat(3)
         features = rng.standard_normal((len(labels), width), np.float32)
-        fitted = Gallery.fit(
-            Views(labels, features, np.zeros((len(labels), 18, 2), np.float32), labels * 0 + 1, np.eye(width))
+        fitted = fit_gallery(
+            Views(
+                labels, features, np.zeros((len(labels), 18, 2), np.float32), labels * 0 + 1, labels < 0, np.eye(width)
+            )
         )
-        times.append(best_time(lambda fitted=fitted: fitted.name(real_crops(photo, boxes, encoder)), 8))
+        times.append(best_time(lambda fitted=fitted: fitted.match(real_crops(photo, boxes, encoder)), 8))
     print(
         f"naming 4 items: {times[0] * 1e3:.0f} ms among 200 products, {times[1] / times[0]:.2f} times that among 5,000"
     )

@@ -1,4 +1,4 @@
-"""What a till does with the models of fit_accuracy.py (seed 0): review flags, enrolment, export and speed.
+"""What a till does with the models of shops.py (seed 0): review flags, enrolment, export and speed.
 
 Give the names of some benchmarks to run only those.
 """
@@ -9,8 +9,8 @@ import time
 
 import numpy as np
 from common import BIN, DATA, RUNS, best_time, run_named, snacks_in_folders
-from fit_accuracy import fitted, score
 from networks import beside_detinferencer
+from shops import fitted, score
 
 from mmdet_aco import Till, enroll
 from mmdet_aco.inference.export import export

@@ -62,15 +62,10 @@ def fitted(shop, tmp_path_factory):
     """A real `fit` of the toy shop. The schedule is in iterations, so the machine's speed does not matter."""
     from mmdet_aco import fit
 
-    schedule = {
-        "train_cfg.source": {"iters": 350, "seconds": None},
-        "train_cfg.rounds": {"iters": 70, "count": 2, "seconds": None},
-    }
+    schedule = {"train_cfg.source.iters": 480, "train_cfg.rounds": {"iters": 160, "count": 2}}
     run = tmp_path_factory.mktemp("fit")
     offline = {"segmenter": None, "backbone": None, "encoder": None}
-    return fit(
-        shop / "exemplars", shop / "unlabelled", run, val=shop / "val.json", minutes=2, options=schedule, **offline
-    )
+    return fit(shop / "exemplars", shop / "unlabelled", run, val=shop / "val.json", options=schedule, **offline)
 
 
 @pytest.fixture(scope="session")

@@ -15,7 +15,7 @@ from toy_shelves import write_sku110k
 
 from mmdet_aco import Till
 from mmdet_aco.synthesis.toy_shop import ToyShop
-from mmdet_aco.till.reader import UNTRAINED, open_model
+from mmdet_aco.till.reader import open_model
 
 QUICKER = {
     "fit": "--minutes 0.1 --coarse --encoder dino --backbone resnet",
@@ -57,7 +57,7 @@ def test_your_own_shop(folder):
     pytest.importorskip("onnxruntime")
     follow("docs/shop.md")
     # A model that trained for seconds finds nothing, and must not pass that as an empty basket.
-    assert UNTRAINED.text in Till("run/model")("shop/val/0001.jpg").reasons
+    assert "unfit" in Till("run/model")("shop/val/0001.jpg").reason_codes
     crops = np.random.default_rng(0).integers(256, size=(3, 140, 140, 3), dtype=np.uint8)
     assert open_model("till-onnx").encoder(crops) == pytest.approx(open_model("run/model").encoder(crops), abs=1e-4)
 

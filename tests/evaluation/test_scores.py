@@ -127,7 +127,7 @@ def test_the_count_finds_the_gap_in_the_scores():
     assert 0.25 < threshold_from_counts([np.array([0.6, 0.5, 0.2]), np.array([0.55, 0.15])], [2.1, 0.8]) < 0.45
 
 
-def test_the_count_gain_is_read_from_the_clearest_photos():
-    clear, murky = np.array([0.9, 0.85, 0.8, 0.1]), np.array([0.7, 0.55, 0.45, 0.3, 0.2])
-    assert count_gain([clear] * 6 + [murky] * 12, [3.75] * 6 + [5] * 12) == pytest.approx(0.8)
-    assert count_gain([clear, np.zeros(0)], [3.75, 0]) == count_gain([], []) == 1
+def test_the_count_gain_is_the_median_ratio_of_boxes_to_count():
+    three, crowded = np.array([0.9, 0.8, 0.5, 0.1]), np.array([0.9, 0.9, 0.5, 0.5, 0.45, 0.45, 0.42, 0.41])
+    assert count_gain([three] * 2 + [crowded] * 4, [3.75] * 2 + [10] * 4, 0.4) == pytest.approx(0.8)
+    assert count_gain([three, np.zeros(0)], [3.75, 0], 0.4) == count_gain([], [], 0.4) == 1

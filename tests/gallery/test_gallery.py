@@ -5,8 +5,9 @@ import shutil
 import numpy as np
 import pytest
 
+from mmdet_aco.gallery.calibration import fit_gallery
 from mmdet_aco.gallery.confusions import confusions
-from mmdet_aco.gallery.gallery import Crops, Gallery, Matches, real_crops
+from mmdet_aco.gallery.gallery import Crops, real_crops
 from mmdet_aco.gallery.views import view_catalogue
 from mmdet_aco.inference.crops import CROP
 from mmdet_aco.io.coco import read_coco
@@ -25,9 +26,7 @@ COLAS = [2, 3]
 def till_items(shop):
     truth = read_coco(shop / "val.json")
     parts = [real_crops(read_photo(truth.path(i)), truth.boxes.xyxy[rows], None) for i, rows in enumerate(truth.rows)]
-    return Crops(
-        np.concatenate([p.features for p in parts]), np.concatenate([p.sides for p in parts])
-    ), truth.boxes.label
+    return Crops.join(parts), truth.boxes.label
 
 
 @pytest.fixture(scope="module")
@@ -40,33 +39,35 @@ def any_distance(shop, tmp_path_factory):
 
 def views_of(catalogue, shop, cache):
     cut, photos = cut_out(catalogue, cache, None).catalogue, list_photos(shop / "unlabelled")
-    return view_catalogue(cut, None, measure_camera(cut, photos, survey(photos), cache), 12)
+    return view_catalogue(cut, None, measure_camera(cut, survey(photos, 12, None, cache), cache), 12)
 
 
 def test_exemplars_of_one_scale_separate_two_sizes_of_one_design(shop, till_items, tmp_path):
     crops, labels = till_items
-    gallery = Gallery.fit(views_of(read_catalogue(shop / "exemplars"), shop, tmp_path), crops)
-    matches = gallery.name(crops)
+    gallery = fit_gallery(views_of(read_catalogue(shop / "exemplars"), shop, tmp_path), crops)
+    matches = gallery.match(crops)
     assert (matches.labels[:, 0] == labels).mean() > 0.98
-    assert gallery.clear(matches)[np.isin(labels, COLAS)].mean() > 0.9
+    assert matches.clear(gallery.policy)[np.isin(labels, COLAS)].mean() > 0.9
     assert confusions(gallery, matches) == []
 
 
 def test_from_any_distance_the_pair_is_reported_and_flagged(shop, till_items, any_distance, tmp_path):
     crops, labels = till_items
-    gallery = Gallery.fit(views_of(any_distance, shop, tmp_path), crops)
-    matches, cola = gallery.name(crops), np.isin(labels, COLAS)
+    gallery = fit_gallery(views_of(any_distance, shop, tmp_path), crops)
+    matches, cola = gallery.match(crops), np.isin(labels, COLAS)
     assert [(pair.first, pair.second, "not separable" in pair.advice) for pair in confusions(gallery, matches)] == [
         (*COLAS, True)
     ]
-    assert not gallery.clear(matches)[cola].any()
+    assert not matches.clear(gallery.policy)[cola].any()
     assert (matches.labels[~cola, 0] == labels[~cola]).mean() > 0.98
 
 
 def test_real_sizes_separate_it_again(shop, till_items, any_distance, tmp_path):
     crops, labels = till_items
     (tmp_path / "sizes.csv").write_text("Cola large,230\nCola small,152\n")
-    matches = Gallery.fit(views_of(with_sizes(any_distance, tmp_path / "sizes.csv"), shop, tmp_path), crops).name(crops)
+    matches = fit_gallery(views_of(with_sizes(any_distance, tmp_path / "sizes.csv"), shop, tmp_path), crops).match(
+        crops
+    )
     assert (matches.labels[:, 0] == labels)[np.isin(labels, COLAS)].mean() > 0.95
 
 
@@ -74,42 +75,15 @@ def test_one_size_alone_cannot_fix_the_scale_and_is_flagged(shop, till_items, an
     crops, labels = till_items
     (tmp_path / "sizes.csv").write_text("Cola large,230\nCola small,152\n")
     views = views_of(with_sizes(any_distance, tmp_path / "sizes.csv"), shop, tmp_path)
-    gallery = Gallery.fit(views, crops[labels != COLAS[0]])
-    assert not gallery.clear(gallery.name(crops[labels == COLAS[1]])).any()
+    gallery = fit_gallery(views, crops[labels != COLAS[0]])
+    assert not gallery.match(crops[labels == COLAS[1]]).clear(gallery.policy).any()
 
 
 def test_products_that_nobody_bought_are_still_named(shop, till_items, tmp_path):
     (crops, labels), unsold = till_items, np.isin(till_items[1], [0, 3, 7])
     views = views_of(read_catalogue(shop / "exemplars"), shop, tmp_path)
-    matches = Gallery.fit(views, Crops(crops.features[~unsold], crops.sides[~unsold])).name(crops)
+    matches = fit_gallery(views, crops[~unsold]).match(crops)
     assert (matches.labels[unsold, 0] == labels[unsold]).mean() > 0.95
-
-
-def rated(*rows, products=200):
-    """A gallery whose product 0 usually scores 0.8, and a naming from each row's score by label."""
-    gallery = Gallery(*[None] * 6, usual=np.r_[0.8, np.zeros(products - 1)], limits=np.array([0.1, 0.4, 0.05]))
-    labels = np.argsort(-np.array(rows), axis=1)
-    return gallery, Matches(labels, np.take_along_axis(np.array(rows), labels, 1), labels)
-
-
-def test_another_flavour_is_unknown_although_it_beats_the_general_limit():
-    gallery, matches = rated([0.7, 0.3, 0], [0.55, 0.3, 0], [0.55, 0.1, 0], [0.3, 0.55, 0])
-    assert gallery.known(matches).tolist() == [True, False, True, True]
-
-
-def test_only_a_doubtful_item_leans_to_a_product_in_its_basket():
-    gallery, matches = rated([0.8, 0.1, 0], [0.3, 0.35, 0], [0.5, 0.58, 0], [0.1, 0, 0.35])
-    assert gallery.choices_in_basket(matches)[:, 0].tolist() == [0, 1, 1, 2]
-    gallery, matches = rated([0.8, 0.1, 0], [0.3, 0.35, 0])
-    assert gallery.choices_in_basket(matches)[:, 0].tolist() == [0, 0]
-    gallery, matches = rated([0.8, 0.1, 0], [0.3, 0.35, 0], products=3)
-    assert gallery.choices_in_basket(matches)[:, 0].tolist() == [0, 1]
-
-
-def test_only_items_near_a_decision_are_borderline():
-    # The second has a margin at the limit of 0.05, and the third a score at the limit of 0.4.
-    gallery, matches = rated([0.8, 0.1, 0], [0.1, 0.6, 0.55], [0, 0.4, 0.1])
-    assert gallery.borderline(matches).tolist() == [False, True, True]
 
 
 def test_the_encoder_is_dinov2_as_published():

@@ -12,6 +12,7 @@ from safetensors.numpy import load_file, save_file
 
 from mmdet_aco import Till, fit
 from mmdet_aco.io.files import FORMAT_VERSION, write_json
+from mmdet_aco.io.model_folder import ModelFolder, write_card
 from mmdet_aco.io.photos import resize, write_photo
 from mmdet_aco.synthesis.cutout_folder import cutout
 from mmdet_aco.synthesis.toy_shop import ToyShop
@@ -27,11 +28,15 @@ TINY = {
     "train_cfg.source": {"iters": 60, "seconds": None},
     "train_cfg.rounds": {"iters": 2, "count": 1, "seconds": None},
 }
+# Format 1's backbone had four stages, and today's has three.
+OPTIONS = {1: TINY, 2: TINY | {"model.detector.neck": {"in_channels": [1, 2, 4], "out_channels": 2}}}
 
 
-def tiny_fit():
+def tiny_fit(version=FORMAT_VERSION):
     offline = {"segmenter": None, "backbone": None, "encoder": None}
-    return fit("cut/cutouts.json", "photos", "run", minutes=0.01, options=TINY, **offline)
+    # On AVX2, oneDNN corrupts memory in the backward pass of a strided 1x1 convolution with under 8 channels.
+    with torch.backends.mkldnn.flags(enabled=False):
+        return fit("cut/cutouts.json", "photos", "run", minutes=0.01, options=OPTIONS[version], **offline)
 
 
 def freeze_times():
@@ -59,11 +64,12 @@ def record():
     for file in Path("run/training/rounds").iterdir():
         file.write_text(file.read_text().replace(f"{Path.cwd()}/", ""))
     # Dense matrices would be most of the archive.
-    for name, key in (("gallery", "metric"), ("views", "scatter")):
+    for name, key in (("gallery", "whitening"), ("views", "scatter")):
         arrays = load_file(file := f"model/{name}.safetensors")
         save_file(arrays | {key: np.eye(len(arrays[key]), dtype=np.float32)}, file)
     camera = load_file(file := "model/camera.safetensors")
     save_file(camera | {"surface": resize(camera["surface"], (16, 12))}, file)
+    write_card(Path("model"), ModelFolder("model").card)
     checkpoint = torch.load(file := "run/training/iter_60.pth")
     checkpoint["meta"]["cfg"] = ""  # These three name this folder.
     checkpoint["message_hub"]["runtime_info"].update(cfg="", last_ckpt="")

@@ -60,12 +60,23 @@ def test_transparency_and_given_masks_are_kept_without_a_segmenter(tmp_path):
 def test_it_resumes_after_a_kill_in_mid_line(shop, tmp_path, monkeypatch):
     catalogue = read_catalogue(shop / "exemplars")
     whole = cutout.cut_out(catalogue, tmp_path, None)
-    (journal,) = tmp_path.glob("masks-*")
+    (journal,) = tmp_path.glob("masks*")
     journal.write_bytes(journal.read_bytes()[:-10])
     redone, cut = [], cutout._cut
     monkeypatch.setattr(cutout, "_cut", lambda *arguments: redone.append(1) or cut(*arguments))
     assert cutout.cut_out(catalogue, tmp_path, None) == whole == cutout.cut_out(catalogue, tmp_path, None)
     assert len(redone) == 1
+
+
+def test_changing_one_exemplar_redoes_one_mask(shop, tmp_path, monkeypatch):
+    folder = shutil.copytree(shop / "exemplars", tmp_path / "x")
+    cutout.cut_out(read_catalogue(folder), tmp_path / "cache", None)
+    shutil.copyfile(folder / "Cola small/1.jpg", folder / "Apple juice/00.jpg")
+    redone, cut = [], cutout._cut
+    monkeypatch.setattr(cutout, "_cut", lambda path, *others: redone.append(path.name) or cut(path, *others))
+    changed = cutout.cut_out(read_catalogue(folder), tmp_path / "cache", None)
+    assert redone == ["00.jpg"]
+    assert changed == cutout.cut_out(read_catalogue(folder), tmp_path / "fresh", None)
 
 
 @pytest.mark.parametrize(

@@ -11,11 +11,12 @@ import pytest
 from helpers import cli, load, run, save
 
 from mmdet_aco import Till, evaluate
+from mmdet_aco.io.coco import read_coco
 from mmdet_aco.io.errors import InputError
 from mmdet_aco.io.photos import read_photo, write_photo
-from mmdet_aco.ops.boxes import match
-from mmdet_aco.synthesis.toy_shop import RANGE, ToyShop
-from mmdet_aco.till import reader
+from mmdet_aco.ops.boxes import match, overlaps
+from mmdet_aco.synthesis.toy_shop import RANGE, Placed, ToyShop
+from mmdet_aco.till import review
 
 
 @pytest.fixture(scope="module")
@@ -26,9 +27,10 @@ def till(fitted, shop):
 @pytest.fixture(scope="module")
 def clean(till, shop):
     """A photo that passes without review, and its receipt."""
-    return next(
-        (read_photo(path), r) for path in sorted((shop / "val").iterdir()) if not (r := till(path)).needs_review
-    )
+    paths = sorted((shop / "val").iterdir())[:3]
+    passed = [(read_photo(path), receipt) for path in paths if not (receipt := till(path)).needs_review]
+    assert passed, "none of the first three baskets passes review"
+    return passed[0]
 
 
 def test_json_lines_follow_the_contract_and_a_bad_photo_does_not_stop_them(fitted, shop, tmp_path, capsys):
@@ -42,8 +44,21 @@ def test_json_lines_follow_the_contract_and_a_bad_photo_does_not_stop_them(fitte
     lines, prices = list(map(json.loads, output.out.splitlines())), {row[0]: Decimal(row[-1]) for row in RANGE}
     assert len(lines) == len(list((tmp_path / "d").iterdir())) == 40
     for line in lines:
-        assert set(line) == {"image", "items", "counts", "total", "needs_review", "reasons"}
-        assert all(set(item) == {"name", "box", "score", "sku", "unit_price", "alternatives"} for item in line["items"])
+        assert set(line) == {
+            "image",
+            "items",
+            "counts",
+            "total",
+            "needs_review",
+            "reasons",
+            "reason_codes",
+            "unexplained",
+            "model",
+        }
+        assert all(
+            set(item) == {"name", "box", "score", "sku", "unit_price", "alternatives", "doubts"}
+            for item in line["items"]
+        )
         assert line["counts"] == Counter(item["name"] for item in line["items"])
         assert Decimal(line["total"]) == sum(prices[item["name"]] for item in line["items"])
 
@@ -86,7 +101,11 @@ def test_a_folder_of_mixed_shapes_gives_the_receipts_of_its_photos_one_by_one(ti
 
 @pytest.mark.parametrize(
     ("spoil", "reason"),
-    [(lambda photo: photo // 4, reader.DARK), (lambda photo: cv2.blur(photo, (13, 13)), reader.BLURRED)],
+    [
+        (lambda photo: photo // 4, review.DARK),
+        (lambda photo: cv2.blur(photo, (13, 13)), review.BLURRED),
+        (lambda photo: photo * 0 + 255, review.WASHED_OUT),
+    ],
 )
 def test_a_bad_photo_needs_review(till, clean, spoil, reason):
     assert reason.text in till(spoil(clean[0])).reasons
@@ -98,9 +117,41 @@ def test_an_item_cut_by_the_frame_needs_review(till):
     shift = np.float32([[1, 0, -(item.box[0] + 0.4 * (item.box[2] - item.box[0]))], [0, 1, 0]])
     photo = toy.photo([item])
     assert (
-        reader.CUT.text
+        review.CUT.text
         in till(cv2.warpAffine(photo, shift, photo.shape[1::-1], borderMode=cv2.BORDER_REPLICATE)).reasons
     )
+
+
+@pytest.mark.parametrize(("gain", "haze"), [((0.7, 0.9, 1.15), 0), ((1.3, 1, 0.75), 0), (0.6, 0), (0.6, 80)])
+def test_changed_light_is_no_error(till, shop, gain, haze):
+    truth, right, right_in_usual_light = read_coco(shop / "val.json"), 0, 0
+    for index, rows in enumerate(truth.rows[:20]):
+        photo, counts = read_photo(truth.path(index)), Counter(truth.names[label] for label in truth.boxes.label[rows])
+        receipt = till((photo * np.array(gain) + haze).clip(0, 255).astype(np.uint8))
+        assert receipt.counts == counts or receipt.needs_review
+        right += receipt.counts == counts
+        right_in_usual_light += till(photo).counts == counts
+    assert right >= right_in_usual_light - 2 >= 14
+
+
+def test_a_small_thing_that_is_no_product_is_pointed_out(till):
+    toy = ToyShop(0)
+    thing = np.dstack(
+        [np.kron(np.random.default_rng(0).integers(256, size=(6, 6, 3)), np.ones((6, 6, 1))), np.full((36, 36), 255)]
+    )
+    box = np.array([170.0, 120, 206, 156])
+    receipt = till(toy.photo([Placed(0, thing.astype(np.uint8), box)])).to_json()
+    pointed_out = receipt["unexplained"] + [item["box"] for item in receipt["items"] if item["doubts"]]
+    assert overlaps(box[None], np.array(pointed_out, float), "smaller").max() > 0.5
+
+
+def test_the_next_receipt_has_the_new_prices(fitted, clean, tmp_path):
+    photo, items = clean[0], len(clean[1].basket.items)
+    (tmp_path / "p.csv").write_text("".join(f"{row[0]},1.00\n" for row in RANGE))
+    till = Till(fitted.model, tmp_path / "p.csv")
+    assert till(photo).total == items
+    (tmp_path / "p.csv").write_text("".join(f"{row[0]},20.00\n" for row in RANGE))
+    assert till(photo).total == 20 * items
 
 
 def test_a_region_reports_boxes_in_the_whole_frame(fitted, clean, tmp_path):
@@ -175,7 +226,7 @@ def link_out(model):
             "may not use",
         ),
         (doctor_card(lambda card: card["detector"].update(cfg_path="evil.py")), "may not use"),
-        (doctor_card(lambda card: card.update(format_version=2)), "format version 2"),
+        (doctor_card(lambda card: card.update(format_version=3)), "format version 3"),
         (doctor_card(lambda card: card.update(long_side=10**6)), "damaged"),
         (lambda model: (model / "detector.safetensors").write_bytes(pickle.dumps(Planted())), "damaged"),
         (link_out, "leads out of the model folder"),

@@ -3,14 +3,15 @@ from html.parser import HTMLParser
 
 import numpy as np
 import pytest
-from helpers import cli, load, run, save
+from helpers import BIN, cli, load, run, save
 
 from mmdet_aco import Till, enroll, fit
-from mmdet_aco.gallery.views import TILL, Views
+from mmdet_aco.gallery.views import Views
 from mmdet_aco.io.coco import read_coco
 from mmdet_aco.io.errors import InputError
 from mmdet_aco.io.model_folder import ModelFolder
 from mmdet_aco.io.report import Section, write_report
+from mmdet_aco.synthesis.toy_shop import ToyShop
 from mmdet_aco.till.validation import validate_checkout
 
 
@@ -19,6 +20,49 @@ def test_fit_learns_the_toy_shop_without_labels(fitted):
     assert all(stage["accepted"] > 20 for stage in fitted.stages.values())
     assert fitted.validation["item_f1"] > 0.9
     assert fitted.never_seen == []
+
+
+def test_baskets_that_pass_review_are_right_and_most_pass(fitted, tmp_path):
+    toy = ToyShop(0)
+    toy.rng = np.random.default_rng(1)
+    toy.write_baskets(tmp_path / "fresh", 150)
+    scores = validate_checkout(Till(fitted.model).reader, read_coco(tmp_path / "fresh.json"))
+    assert scores["passed_right"] == scores["passed"] >= 0.7 * 150
+
+
+def test_the_summary_and_the_report_open_with_the_verdict(fitted):
+    assert fitted.ready and fitted.lines()[0] == fitted.verdict
+    assert next(iter(load(fitted.model.with_name("summary.json")).items())) == ("verdict", fitted.verdict)
+    assert fitted.verdict in fitted.model.with_name("report.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("factor", [3, 1 / 3])
+def test_a_wrong_size_is_corrected(fitted, shop, tmp_path, factor):
+    measured = fitted.stages["source"]["item_size"]
+    few = {"steps": 4, "options": {"train_cfg.rounds.count": 1}, "segmenter": None, "item_size": factor * measured}
+    result = fit(shop / "exemplars", shop / "val", tmp_path, start=fitted.model, val=shop / "val.json", **few)
+    assert result.stages["source"]["item_size"] == pytest.approx(measured, rel=0.3)
+    assert result.validation["item_f1"] > 0.9
+
+
+def test_a_model_that_learnt_nothing_says_so_and_passes_nothing(shop, tmp_path):
+    offline = {"segmenter": None, "backbone": None, "encoder": None, "options": {"train_cfg.rounds.count": 1}}
+    result = fit(shop / "exemplars", shop / "val", tmp_path, steps=10, **offline)
+    assert not result.ready and result.verdict.startswith("NOT READY")
+    assert all("unfit" in receipt.reason_codes for receipt in map(Till(result.model), (shop / "val").iterdir()))
+
+
+def test_a_runs_config_trains_on_its_own(fitted, tmp_path):
+    config = fitted.model.with_name("training") / "fit_checkout.py"
+    short = "train_cfg.source.iters=2", "train_cfg.rounds.iters=2", "train_cfg.rounds.count=1"
+    done = run(BIN / "mim", "train", "mmdet_aco", config, "--work-dir", tmp_path, "--cfg-options", *short)
+    assert done.returncode == 0, done.stdout[-2000:] + done.stderr[-2000:]
+    assert len(ModelFolder(tmp_path / "rounds/model").card.products) == 10
+
+
+def test_no_whole_frame_is_left_in_a_finished_run(fitted):
+    folder = fitted.model.parent
+    assert not [*folder.glob("**/frames-*"), *folder.glob("**/counter_*.jpg")]
 
 
 def test_a_finished_model_is_never_overwritten(fitted, shop, capsys):
@@ -79,7 +123,7 @@ def test_corrections_are_saved_on_request_and_trusted_over_the_model(fitted, sho
         for file, id_ in ((trained_on, first), (corrected, 1))
     ]
     assert boxes[0] == boxes[1]
-    assert (ModelFolder(result.model).record("views", Views).unit == TILL).sum() == len(corrected["annotations"])
+    assert ModelFolder(result.model).record("views", Views).is_correction.sum() == len(corrected["annotations"])
 
     next(row for row in corrected["categories"] if row["id"] == corrected["annotations"][0]["category_id"])["name"] = (
         "Colla"

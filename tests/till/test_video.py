@@ -35,14 +35,13 @@ def till(fitted):
 def growing(till):
     """Photos of a counter with none to four of a basket's items, each of which the model reads rightly as a photo."""
     toy = ToyShop(0)
-    for items in (toy.basket(4) for _ in range(30)):
+    for items in (toy.basket(4) for _ in range(4)):
         photos = [scene(toy, items[:count]) for count in range(len(items) + 1)]
         if len(items) == 4 and all(
-            not till(p).reasons and till(p).counts == counts(items[:n]) and abs(till.reader.detector(p).count - n) < 0.3
-            for n, p in enumerate(photos)
+            not till(p).reasons and till(p).counts == counts(items[:n]) for n, p in enumerate(photos)
         ):
             return items, photos
-    pytest.fail("the model reads no basket cleanly")
+    pytest.fail("the model reads none of the first four baskets cleanly")
 
 
 def timed(*parts):
@@ -132,9 +131,9 @@ def test_a_signal_in_mid_basket_closes_it_for_review(fitted, growing, tmp_path, 
 
 def test_a_video_file_gives_one_line_a_basket(fitted, tmp_path, capsys):
     truth = []
-    assert cli("checkout", fitted.model, write_video(tmp_path / "a.avi", film(ToyShop(0), 3, truth)), "--json") == 0
+    assert cli("checkout", fitted.model, write_video(tmp_path / "a.avi", film(ToyShop(0), 8, truth)), "--json") == 0
     lines = list(map(json.loads, capsys.readouterr().out.splitlines()))
-    assert [line["basket"] for line in lines] == [1, 2, 3]
+    assert [line["basket"] for line in lines] == list(range(1, 9))
     assert all(line["counts"] == true or line["needs_review"] for line, true in zip(lines, truth, strict=True))
     assert not all(line["needs_review"] for line in lines)
 

@@ -1,26 +1,16 @@
-"""`fit` with default settings and no labels, scored afterwards on `val`.
+"""Shops that are made from the photos of real ones, for shops.py."""
 
-python benchmarks/fit_accuracy.py snacks 0      # or rpc-mini, and the seed
-python benchmarks/fit_accuracy.py other-shop 0  # snacks as another shop: see other_shop(), and wide_shop()
-"""
-
-import json
 import shutil
-import subprocess
-import sys
-import time
 from dataclasses import replace
 
 import cv2
 import numpy as np
-from common import BIN, DATA, RUNS, snacks_in_folders
+from common import DATA, RUNS, snacks_in_folders
 
 from mmdet_aco.io.annotations import Photo
 from mmdet_aco.io.coco import box_rows, read_coco, write_coco
 from mmdet_aco.io.exemplars import read_catalogue
 from mmdet_aco.io.photos import list_photos, read_photo, write_photo
-from mmdet_aco.till.reader import open_model
-from mmdet_aco.till.validation import validate_checkout
 
 
 def other_shop():
@@ -76,36 +66,3 @@ def wide_shop():
             records.append((Photo(number, f"{number}.jpg", 2160, 1280), box_rows(2 * np.concatenate(boxes), ids)))
         write_coco(folder / "val.json", truth.products, records)
     return folder / "exemplars", folder / "unlabelled", folder / "val.json"
-
-
-SHOPS = {
-    "snacks": lambda: (snacks_in_folders(), DATA / "snacks/unlabelled", DATA / "snacks/val.json"),
-    "rpc-mini": lambda: [
-        DATA / "rpc-mini" / name for name in ("instances_train2019.json", "test2019", "instances_val2019.json")
-    ],
-    "other-shop": other_shop,
-    "wide-shop": wide_shop,
-}
-
-
-def fitted(name, exemplars, unlabelled, *extra):
-    run, start = RUNS / name, time.perf_counter()
-    if not (run / "model").exists():
-        subprocess.run(
-            [BIN / "mmdet-aco", "fit", "--exemplars", exemplars, "--unlabelled", unlabelled, "--out", run, *extra],
-            check=True,
-        )
-        print(f"{name}: {(time.perf_counter() - start) / 60:.1f} min")
-    return run / "model"
-
-
-def score(model, val):
-    return json.dumps(
-        {key: value for key, value in validate_checkout(open_model(model), read_coco(val)).items() if key != "worst"}
-    )
-
-
-if __name__ == "__main__":
-    shop, seed, *extra = sys.argv[1:]
-    exemplars, unlabelled, val = SHOPS[shop]()
-    print(score(fitted(f"fit-{shop}-{seed}", exemplars, unlabelled, "--seed", seed, *extra), val))
