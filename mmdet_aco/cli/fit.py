@@ -14,7 +14,9 @@ def add_arguments(parser: ArgumentParser) -> None:
     options.add_catalogue(parser, "--exemplars", required=True)
     options.add_training(parser, "a limit on the time (default: none)")
     parser.add_argument(
-        "--steps", type=options.COUNT, help="training steps (default: more for fuller baskets, and fewer with --start)"
+        "--steps",
+        type=options.COUNT,
+        help="training steps (default: more for fuller baskets and many products, and fewer with --start)",
     )
     parser.add_argument(
         "--item-size",

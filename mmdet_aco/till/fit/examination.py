@@ -89,7 +89,7 @@ class Examination:
         if self.passed >= 0.75 * self.photos:
             return f"READY: {passing}. Check its first bills against your own before you rely on it."
         advice = _ADVICE.get(self.commonest_reason, "Many photos are blurred or badly lit.")
-        return f"NEEDS A CASHIER: only {passing}. {advice}"
+        return f"NEEDS A CASHIER: {passing}. {advice}"
 
 
 def found_items(sure: np.ndarray, billed: np.ndarray) -> np.ndarray:

@@ -9,6 +9,8 @@ ROUNDS = 3
 _SOURCE_SHARE = 0.4
 # Fuller baskets have more ways to hide an item, and take longer to learn.
 _STEPS, _STEPS_PER_ITEM = 900, 75
+# In a large catalogue, each product must still be seen often enough by the detector, and from enough sides.
+_STEPS_PER_PRODUCT, _VIEWS_PER_PRODUCT = 16, 10
 # With a time limit the clock sets the pace, so this only has to keep a fast machine busy.
 _STEPS_PER_MINUTE = 300
 
@@ -40,14 +42,14 @@ class Effort:
     views: int
 
     @classmethod
-    def within(cls, minutes: float | None) -> "Effort":
+    def within(cls, minutes: float | None, products: int) -> "Effort":
         if minutes is None:
-            return cls(photos=240, surveyed=12, views=700)
+            return cls(photos=240, surveyed=12, views=max(700, _VIEWS_PER_PRODUCT * products))
         return cls(int(np.clip(25 * minutes, 60, 600)), int(np.clip(1.5 * minutes, 4, 24)), round(80 * minutes))
 
 
-def default_steps(profile: Profile, most_items: int, minutes: float | None, continued: bool) -> int:
-    steps = (_STEPS + _STEPS_PER_ITEM * most_items) * (0.3 if continued else 1)
+def default_steps(profile: Profile, most_items: int, products: int, minutes: float | None, continued: bool) -> int:
+    steps = max(_STEPS + _STEPS_PER_ITEM * most_items, _STEPS_PER_PRODUCT * products) * (0.3 if continued else 1)
     return round(profile.pace * max(steps, _STEPS_PER_MINUTE * (minutes or 0)))
 
 

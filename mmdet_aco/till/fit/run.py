@@ -128,7 +128,7 @@ def fit(
         sizes: A table of names and longest sides.
         products: A table of names with their SKUs, barcodes or sizes.
         minutes: A limit on the time. The schedule grows with it, and is cut short to end within it.
-        steps: The number of training steps. By default it follows the number of items in a full basket.
+        steps: The number of training steps. By default it follows the size of a full basket and of the catalogue.
             Without ``minutes``, the machine's speed has no effect on the model.
         item_size: A first guess at the side of a usual item, as a share of the photo's long side. It is measured
             if not given, and corrected in either case.
@@ -154,7 +154,7 @@ def fit(
     settings = seed, segmenter, backbone, encoder, options
     in_format_1 = given.fingerprint(minutes or _minutes_in_format_1(given), *settings, in_format_1=True)
     with job_folder(out, "fit", given.fingerprint(minutes, steps, item_size, *settings), in_format_1) as folder:
-        run, effort = folder.resolve(), Effort.within(minutes)
+        run, effort = folder.resolve(), Effort.within(minutes, len(given.catalogue.products))
         real = [path.resolve() for path in with_frames(given.stills, given.videos, run / CACHE, effort.photos)]
         cut = cut_out(given.catalogue, run / CACHE, segmenter)
         log.info("Learning %d products from %d checkout photos", len(cut.catalogue.products), len(real))

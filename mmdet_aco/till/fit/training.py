@@ -106,7 +106,9 @@ class Training:
         framing = Framing(
             ground.photo_size, profile.target_item_px, item, most_items, guesses, False, ground.camera.numbers.tolist()
         )
-        steps = self.steps or default_steps(profile, most_items, self.minutes, continued=not in_full)
+        steps = self.steps or default_steps(
+            profile, most_items, len(ground.products), self.minutes, continued=not in_full
+        )
         config = load_config(config_path("fit_checkout.py"), work_dir=str(work_dir))
         for layer in (
             self._start(work_dir, start, narrow) if start else self.backbone,

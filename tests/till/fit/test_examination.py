@@ -14,7 +14,7 @@ GOOD = Examination(
     ("changes", "cause", "opening"),
     [
         ({}, "", "READY: 56 of 70"),
-        ({"passed": 20}, "", "NEEDS A CASHIER: only 20 of 70"),
+        ({"passed": 20}, "", "NEEDS A CASHIER: 20 of 70"),
         ({"found": 20}, "missed", "NOT READY: it misses"),
         ({"items": 9, "recognised": 9}, "empty", "NOT READY"),
         ({"sure": 3, "found": 3, "recognised": 20}, "catalogue", "NOT READY"),
