@@ -12,7 +12,7 @@ API = "mmdet_aco.gallery.enroll:enroll"
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("model", help="the model's folder, which is left as it is")
     options.add_catalogue(parser, "--exemplars")
-    parser.add_argument("--remove", nargs="+", metavar="NAME", help="products to drop")
+    parser.add_argument("--remove", nargs="+", action="extend", metavar="NAME", help="products to drop")
     parser.add_argument(
         "--replace", action="store_true", help="drop the earlier photos and corrections of each product in --exemplars"
     )

@@ -135,6 +135,7 @@ def fit_gallery(views: Views, crops: Crops | None = None) -> Gallery:
     # Calibrate before filling the memory bank, or each crop is its own nearest neighbour.
     matches = gallery.match(crops)
     policy, typical = _calibrated(gallery.policy, matches, _lookalike_share(gallery)), typical_scores(matches, 3)
+    policy = replace(policy, size_makes_unknown=not np.isfinite(crops.footprints).any())
     named = matches.known(policy) & matches.clear(policy)
     usual, spread = usual_footprints(views, crops.whole_footprints[named], matches.exemplars[named, 0])
     size_spread = policy.footprint_spread if np.isfinite(gallery.footprints).any() else policy.size_spread

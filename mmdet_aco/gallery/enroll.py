@@ -6,6 +6,8 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
+
 from ..inference.loading import open_encoders
 from ..io.coco import clean_name
 from ..io.errors import InputError, listing, printable
@@ -14,12 +16,14 @@ from ..io.files import PathLike, atomic, refuse_overwrite
 from ..io.model_folder import ModelFolder, write_arrays, write_card
 from ..io.product_table import with_product_table
 from ..io.sizes import read_sizes
+from ..io.tables import cell_key
 from ..structures import Product
 from ..synthesis.cutout import SEGMENTER, cut_out
 from .calibration import fit_gallery
+from .confusions import confusions
 from .gallery import Crops, write_gallery
 from .products import changes, merged_products, renamed_products
-from .views import Camera, Views, view_catalogue
+from .views import MILLIMETRES, Camera, Views, view_catalogue
 
 _TURNS = 16
 
@@ -78,6 +82,10 @@ def enroll(
     if not after:
         raise InputError(f"{model}: that would remove every product")
     names = [product.name for product in after]
+    earlier_names = {product.name for product in before}
+    for name in set(names) - earlier_names:
+        if clash := [other for other in names if other != name and cell_key(other) == cell_key(name)]:
+            raise InputError(f"{name} and {clash[0]} differ only in case or spacing, which price lists ignore")
     if products:
         after = with_product_table(after, products)
     if sizes:
@@ -90,13 +98,21 @@ def enroll(
     if catalogue:
         added = _added_views(folder, catalogue, names, max(1, int(stored.scale_group.max())) + 1, segmenter)
         views = Views.join([views, added.without_repeats_of(views)])
-    views = views.with_sizes({label: product.size_mm for label, product in enumerate(after) if product.size_mm})
-
     crops = folder.record("crops", Crops) if folder.has("crops") else None
+    gallery = fit_gallery(views, crops)
+    # Photos that share a scale already say more of sizes than a few lengths do.
+    lengths = {label: product.size_mm for label, product in enumerate(after) if product.size_mm}
+    sized = np.isin(views.label, list(lengths))
+    if np.isnan(gallery.outlines[sized]).any() or (views.scale_group[sized] == MILLIMETRES).any():
+        views = views.with_sizes(lengths)
+        gallery = fit_gallery(views, crops)
+    for pair in confusions(gallery, None):
+        log.warning("%s and %s: %s", printable(names[pair.first]), printable(names[pair.second]), pair.advice)
+
     with atomic(out) as copy:
         folder.copy_parts(copy, without=("views", "gallery"))
         write_arrays(copy, "views", vars(views))
-        matching = write_gallery(copy, fit_gallery(views, crops))
+        matching = write_gallery(copy, gallery)
         write_card(copy, dataclasses.replace(folder.card, products=after, matching=matching))
     lines = changes(before, stored, after, views) + [
         f"Replaced the photos of {printable(name)}" for name in sorted(replaced & {one.name for one in kept})

@@ -29,7 +29,7 @@ class MatchPolicy:
         typical_share: The share of its product's typical score that a crop must reach.
         lookalike_share, lookalike_ratio: That share where the runner-up scores this much of the best. Calibrated on
             how alike the catalogue's own products are, since those that it lacks are likely to be as alike.
-        size_makes_unknown: Count the penalty for size against those shares too, as models of format 1 do.
+        size_makes_unknown: Count the penalty for size against those shares too. Models without footprints do.
         basket_prior: Times the log of the number of products, the bonus of a product that is clearly in the basket.
         max_size_gap, max_usual_gap: How far an item's log size may be from its catalogue photo's, and from what is
             usual for it at the till. Calibrated on real items.

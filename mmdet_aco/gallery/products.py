@@ -61,7 +61,9 @@ def changes(before: Sequence[Product], old: Views, after: Sequence[Product], new
         if id_ not in was:
             lines.append(f"Added {product['name']}, photos: {product['photos']}")
         elif differences := [
-            f"{key} from {was[id_][key]} to {value}" for key, value in product.items() if value != was[id_][key]
+            f"{key} from {was[id_][key] or 'none'} to {value or 'none'}"
+            for key, value in product.items()
+            if value != was[id_][key]
         ]:
             lines.append(f"Changed {was[id_]['name']}: {', '.join(differences)}")
     return list(map(printable, lines))

@@ -59,20 +59,32 @@ def outlines_at_the_till(views: Views, sides: np.ndarray, candidates: np.ndarray
     uncut = np.isfinite(sides).all(1)
     sides, candidates = sides[uncut], candidates[uncut]
     ratios = np.stack([best_scales(sides, views.outlines[column]) for column in candidates.T], 1)
+    scales: list[float] = []
     for group in np.unique(views.scale_group[candidates[:, 0]]):
         members = (views.scale_group == group) & ~views.is_correction
         rows = members[candidates[:, 0]]
         own = np.where((candidates[rows] >= 0) & members[candidates[rows]], ratios[rows], np.inf)
-        if (vote := _voted_scale(own)) is None:
-            continue
-        choice = np.arange(len(own)), abs(own - vote).argmin(1)
-        ratio, exemplar = own[choice], candidates[rows][choice]
-        medians = np.array([np.median(ratio[exemplar == one]) for one in np.unique(exemplar)])
-        scale = np.median(medians)
-        agree = len(medians) >= _FEWEST_FOR_A_SCALE and np.quantile(abs(medians - scale), 0.68) < _SHARED_SCALE
-        if group == MILLIMETRES or agree:
-            outlines[members] = views.outlines[members] + scale
-            residuals.append(ratio - scale)
+        if (vote := _voted_scale(own)) is not None:
+            choice = np.arange(len(own)), abs(own - vote).argmin(1)
+            ratio, exemplar = own[choice], candidates[rows][choice]
+            medians = np.array([np.median(ratio[exemplar == one]) for one in np.unique(exemplar)])
+            scale = np.median(medians)
+            agree = len(medians) >= _FEWEST_FOR_A_SCALE and np.quantile(abs(medians - scale), 0.68) < _SHARED_SCALE
+            if group == MILLIMETRES or agree:
+                outlines[members] = views.outlines[members] + scale
+                residuals.append(ratio - scale)
+                if group != MILLIMETRES:
+                    scales.append(scale)
+    # A product that was enrolled alone has too few photos to show a scale. They may have been taken like the others.
+    for group in np.unique(views.scale_group[np.isnan(outlines[:, 0, 0])]):
+        members = (views.scale_group == group) & ~views.is_correction
+        own = np.where((candidates >= 0) & members[candidates], ratios, np.inf)
+        own = own[np.isfinite(own).any(1)]
+        for scale in (
+            scales if group != MILLIMETRES and len(np.unique(views.label[members])) < _FEWEST_FOR_A_SCALE else ()
+        ):
+            if (abs(own - scale).min(1) < _SHARED_SCALE / 2).sum() >= max(_FEWEST_FOR_A_SCALE, len(own) / 5):
+                outlines[members] = views.outlines[members] + scale
     if not residuals:
         return outlines, None
     return outlines, _spread(np.concatenate(residuals), _LEAST_SPREAD)

@@ -11,7 +11,7 @@ _THUMBNAIL = 64
 
 def _grey(photo: np.ndarray, long_side: int) -> np.ndarray:
     # Striding first spares the area filter most of a large frame.
-    step = max(1, max(photo.shape[:2]) // (2 * long_side))
+    step = max(1, min(max(photo.shape[:2]) // (2 * long_side), *photo.shape[:2]))
     sparse = cv2.resize(photo, None, fx=1 / step, fy=1 / step, interpolation=cv2.INTER_NEAREST) if step > 1 else photo
     small = resize(sparse, with_long_side(size_of(photo), long_side))
     return cv2.cvtColor(small, cv2.COLOR_BGR2GRAY).astype(np.float32)
@@ -53,3 +53,8 @@ def contrast(photo: np.ndarray) -> float:
 def clipped(photo: np.ndarray) -> float:
     """The share of the photo that is burnt out to white."""
     return float((_grey(photo, _THUMBNAIL) >= 250).mean())
+
+
+def blacked_out(photo: np.ndarray) -> float:
+    """The share of the photo that is black, as where a camera's frame arrived in part."""
+    return float((_grey(photo, _THUMBNAIL) <= 4).mean())

@@ -2,6 +2,7 @@
 
 import dataclasses
 import hashlib
+import json
 import zlib
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
@@ -60,9 +61,9 @@ def _checksum(data: bytes) -> str:
     return f"{zlib.crc32(data):08x}"
 
 
-def _order_of(products: list[Product]) -> str:
-    """Labels are places in the list of products, so its order is checked like a part of the model."""
-    return _checksum(repr([product.id for product in products]).encode())
+def _products_checksum(products: list[Product]) -> str:
+    """Labels are places in the list of products, so that list is checked like a part of the model."""
+    return _checksum(json.dumps([(product.id, product.name) for product in products]).encode())
 
 
 class ModelFolder:
@@ -87,7 +88,9 @@ class ModelFolder:
             if self._version == 1:
                 same_products = gallery is None or len(gallery["usual"]) == len(self.card.products)
             else:
-                same_products = self._checksums["products"] == _order_of(self.card.products)
+                same_products = self._checksums["products"] == _products_checksum(self.card.products)
+                if self.has("gallery") != self.card.has_gallery or (self.card.has_gallery and not self.card.review):
+                    raise ValueError("has_gallery or review does not fit the folder's files")
         except InputError:
             raise
         except (TypeError, KeyError, ValueError) as error:
@@ -134,10 +137,14 @@ class ModelFolder:
         """The dataclass whose fields are in the card under ``name``."""
         fields = getattr(self.card, name) or {}
         try:
-            if odd := [
-                key for key, value in fields.items() if isinstance(value, str | list | dict) and key != "failure"
-            ]:
-                raise TypeError(f"{odd[0]} is not a number")
+            defaults = vars(kind())
+            for key, value in fields.items():
+                default = defaults.get(key)
+                allowed = (
+                    str if isinstance(default, str) else int | float if default is not None else int | float | None
+                )
+                if not isinstance(value, allowed):
+                    raise TypeError(f"{key} cannot be {value!r}")
             return kind(**fields)
         except (TypeError, AttributeError) as error:
             raise InputError(f"{self.path / CARD}: damaged ({error})") from None
@@ -155,7 +162,9 @@ class ModelFolder:
 def write_card(folder: Path, card: ModelCard) -> None:
     """Write it last: it holds a checksum of each part that is in the folder."""
     parts = sorted(file for file in folder.iterdir() if file.suffix in (".safetensors", ".onnx"))
-    checksums = {file.name: _checksum(file.read_bytes()) for file in parts} | {"products": _order_of(card.products)}
+    checksums = {file.name: _checksum(file.read_bytes()) for file in parts} | {
+        "products": _products_checksum(card.products)
+    }
     fields = {"format_version": FORMAT_VERSION, **dataclasses.asdict(card), "checksums": checksums}
     write_json(folder / CARD, fields, indent=1)
 

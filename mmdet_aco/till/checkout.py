@@ -100,6 +100,8 @@ class Till:
 
     def __call__(self, photo: PathLike | np.ndarray, name: str | None = None) -> Receipt:
         """The receipt for a file, or for an ``(H, W, 3)`` uint8 array in OpenCV's BGR order."""
+        if not isinstance(photo, str | os.PathLike | np.ndarray):
+            raise InputError(f"a photo must be a path or an array, not {type(photo).__name__}")
         if not isinstance(photo, np.ndarray):
             (receipt,) = self.each([(photo, name or Path(photo).name)])
             return or_raise(receipt)

@@ -31,6 +31,8 @@ class ReviewPolicy:
         min_sharpness, min_sharpness_empty, min_brightness, min_contrast: Shares of those. A bare counter has softer
             edges than print has, though not as soft as products blurred out of sight.
         max_clipped: The share of a photo that may be burnt out to white, beyond ``clipped``, the usual share.
+        max_blacked_out: The share that may be black, beyond ``blacked_out``, the most in a checkout photo, if known.
+        min_side: A photo with a shorter side, in pixels, shows nothing. It is one stride of the whole backbone.
         usual_light_spreads, least_light_change: Light is corrected when it is this many standard deviations from
             the usual, and at least this far as a log.
     """
@@ -53,6 +55,9 @@ class ReviewPolicy:
     brightness: float | None = None
     contrast: float | None = None
     clipped: float = 0.0
+    blacked_out: float | None = None
+    max_blacked_out: float = 0.1
+    min_side: int = 32
     min_sharpness: float = 0.6
     min_sharpness_empty: float = 0.3
     min_brightness: float = 0.45

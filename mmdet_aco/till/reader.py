@@ -13,7 +13,7 @@ from ..gallery.splits import split_item
 from ..inference.crops import Encoder
 from ..inference.detector import Detector
 from ..inference.loading import open_detector, open_encoders
-from ..inference.quality import brightness, clipped, contrast, sharpness
+from ..inference.quality import blacked_out, brightness, clipped, contrast, sharpness
 from ..io.files import PathLike
 from ..io.model_folder import ModelCard, ModelFolder
 from ..io.photos import size_of
@@ -85,7 +85,14 @@ class Reader:
     def _photo_evidence(
         self, photo: np.ndarray, detections: Detections, like_items: np.ndarray | None
     ) -> PhotoEvidence:
-        measured = PhotoEvidence(brightness(photo), sharpness(photo), contrast(photo), clipped(photo))
+        measured = PhotoEvidence(
+            brightness(photo),
+            sharpness(photo),
+            contrast(photo),
+            clipped(photo),
+            blacked_out(photo),
+            min(size_of(photo)),
+        )
         if self.counter is None or detections.patches is None or like_items is None:
             return measured
         size, boxes = size_of(photo), detections.sure.boxes
@@ -139,7 +146,9 @@ class Reader:
         )
         best = max([as_it_is, *(self.evidence(guess, self.detector(guess), floor) for guess in guesses)], key=_merit)
         # No correction brings back what a dark or burnt-out photo has lost.
-        exposure = {name: getattr(as_it_is.photo, name) for name in ("brightness", "clipped", "contrast")}
+        exposure = {
+            name: getattr(as_it_is.photo, name) for name in ("brightness", "clipped", "blacked_out", "contrast")
+        }
         return replace(best, photo=replace(best.photo, **exposure))
 
     def review(self, evidence: Evidence) -> Review:

@@ -22,7 +22,7 @@ CUT = Reason("cut", "an item is cut by the edge of the photo")
 VIEW_CHANGED = Reason("view_changed", "the camera's view has changed: put it back, or fit again")
 BLURRED = Reason("blurred", "the photo is too blurred")
 DARK = Reason("dark", "the photo is too dark")
-WASHED_OUT = Reason("washed_out", "the photo is blank or washed out")
+WASHED_OUT = Reason("washed_out", "the photo is blank, in part or whole, or washed out")
 
 # For a model that does not know its counter: a usual photo's brightness, and a contrast that only noise would give.
 _ASSUMED_BRIGHTNESS, _BLANK_CONTRAST = 70, 0.5
@@ -33,7 +33,7 @@ class PhotoEvidence:
     """What the photo as a whole shows.
 
     Attributes:
-        clipped: The share of it that is burnt out.
+        clipped, blacked_out: The shares of it that are burnt out, and black.
         novel: ``(M, 4)`` boxes around whatever is unlike the counter, outside the confident boxes.
         novel_share: The share of the counter that they cover.
         layout_match: The counter's correlation with its usual look, if that is known.
@@ -43,6 +43,8 @@ class PhotoEvidence:
     sharpness: float
     contrast: float
     clipped: float = 0.0
+    blacked_out: float = 0.0
+    short_side: float = np.inf
     novel: np.ndarray = field(default_factory=lambda: np.zeros((0, 4)))
     novel_share: float = 0.0
     layout_match: float | None = None
@@ -85,7 +87,7 @@ def too_close(first: str, second: str) -> Reason:
 
 
 def wrong_size(name: str) -> Reason:
-    return Reason("size", f"an item looks like {name}, but is not its size: check that nothing lies on it or under it")
+    return Reason("size", f"{name} has the wrong size, or lies on or under another")
 
 
 def _gallery_doubts(
@@ -151,6 +153,10 @@ def _count_is_uncertain(evidence: Evidence, billed: np.ndarray, policy: ReviewPo
 def _photo_faults(photo: PhotoEvidence, empty: bool, policy: ReviewPolicy) -> list[Reason]:
     if photo.brightness < policy.min_brightness * (policy.brightness or _ASSUMED_BRIGHTNESS):
         return [DARK]
+    if photo.short_side < policy.min_side:
+        return [BLURRED]
+    if policy.blacked_out is not None and photo.blacked_out > policy.blacked_out + policy.max_blacked_out:
+        return [WASHED_OUT]
     if photo.clipped > policy.clipped + policy.max_clipped:
         return [WASHED_OUT]
     if photo.contrast < max(_BLANK_CONTRAST, policy.min_contrast * (policy.contrast or 0)):

@@ -73,3 +73,15 @@ def test_a_part_of_another_model_is_refused(fitted, tmp_path):
     shutil.copyfile(fitted.model / "gallery.safetensors", tmp_path / "less/gallery.safetensors")
     with pytest.raises(InputError, match=r"gallery\.safetensors: damaged, or from another model"):
         Till(tmp_path / "less")
+
+
+def test_one_of_two_sizes_is_still_told_apart_after_it_is_enrolled_again(fitted, shop, tmp_path):
+    shutil.copytree(shop / "exemplars/Cola large", tmp_path / "new/Cola large")
+    assert (
+        cli("enroll", fitted.model, "--remove", "Cola large", "--remove", "Grape gum", "--out", tmp_path / "less") == 0
+    )
+    assert len(photos_by_name(tmp_path / "less")) == 8
+    enroll(tmp_path / "less", tmp_path / "again", tmp_path / "new", segmenter=None)
+    assert np.isfinite(ModelFolder(tmp_path / "again").arrays("gallery")["outlines"]).all()
+    with pytest.raises(InputError, match="differ only in case"):
+        enroll(fitted.model, tmp_path / "no", rename=[("Grape gum", "mint SOAP")])

@@ -3,6 +3,7 @@ import pickle
 import shutil
 import sys
 from collections import Counter
+from dataclasses import replace
 from decimal import Decimal
 
 import cv2
@@ -13,6 +14,7 @@ from helpers import cli, load, run, save
 from mmdet_aco import Till, evaluate
 from mmdet_aco.io.coco import read_coco
 from mmdet_aco.io.errors import InputError
+from mmdet_aco.io.model_folder import ModelFolder, write_card
 from mmdet_aco.io.photos import read_photo, write_photo
 from mmdet_aco.ops.boxes import match, overlaps
 from mmdet_aco.synthesis.toy_shop import RANGE, Placed, ToyShop
@@ -103,6 +105,8 @@ def test_a_folder_of_mixed_shapes_gives_the_receipts_of_its_photos_one_by_one(ti
     ("spoil", "reason"),
     [
         (lambda photo: photo // 4, review.DARK),
+        (lambda photo: photo * (np.arange(len(photo)) < 170)[:, None, None].astype(np.uint8), review.WASHED_OUT),
+        (lambda photo: cv2.resize(photo, (4000, 2)), review.BLURRED),
         (lambda photo: cv2.blur(photo, (13, 13)), review.BLURRED),
         (lambda photo: photo * 0 + 255, review.WASHED_OUT),
     ],
@@ -229,6 +233,10 @@ def link_out(model):
         (doctor_card(lambda card: card.update(format_version=3)), "format version 3"),
         (doctor_card(lambda card: card.update(long_side=10**6)), "damaged"),
         (lambda model: (model / "detector.safetensors").write_bytes(pickle.dumps(Planted())), "damaged"),
+        (doctor_card(lambda card: card.update(has_gallery=False)), "damaged"),
+        (doctor_card(lambda card: card.pop("review")), "damaged"),
+        (doctor_card(lambda card: card["review"].update(count_tolerance=None)), "count_tolerance cannot be None"),
+        (doctor_card(lambda card: card["products"][0].update(name="Tea")), "not the ones it was written with"),
         (link_out, "leads out of the model folder"),
     ],
 )
@@ -242,7 +250,8 @@ def test_a_doctored_model_runs_no_code(fitted, tmp_path, monkeypatch, doctor, me
 
 def test_a_drawing_stays_in_its_folder_whatever_the_names(fitted, clean, tmp_path):
     model = shutil.copytree(fitted.model, tmp_path / "model")
-    doctor_card(lambda card: [row.update(name=f"../Чай\n{row['id']}") for row in card["products"]])(model)
+    card = ModelFolder(model).card
+    write_card(model, replace(card, products=[replace(one, name=f"../Чай\n{one.id}") for one in card.products]))
     write_photo(tmp_path / "in/a b/货.png", clean[0])
     assert cli("checkout", model, tmp_path / "in", "--draw", tmp_path / "out") == 0
     assert [file.name for file in (tmp_path / "out").iterdir()] == ["a b__货.png.jpg"]

@@ -15,7 +15,7 @@ from ...gallery.views import Views
 from ...inference.batches import detect_photos
 from ...inference.crops import Encoder
 from ...inference.detector import Detector, on_one_scale
-from ...inference.quality import brightness, clipped, sharpness
+from ...inference.quality import blacked_out, brightness, clipped, sharpness
 from ...io.errors import or_raise
 from ...io.photos import evenly, read_photo
 from ...ops.boxes import overlaps
@@ -84,10 +84,10 @@ def see(detector: Detector, paths: Sequence[Path]) -> list[SeenPhoto]:
 
 
 def _usual_quality(photos: Sequence[SeenPhoto]) -> dict[str, Any]:
-    measures = {"sharpness": sharpness, "brightness": brightness, "clipped": clipped}
     pixels = (seen.pixels() for seen in evenly(photos, 32))
-    rows = np.array([[measure(photo) for measure in measures.values()] for photo in pixels])
-    return dict(zip(measures, np.median(rows, axis=0).tolist(), strict=True))
+    rows = np.array([[sharpness(photo), brightness(photo), clipped(photo), blacked_out(photo)] for photo in pixels])
+    usual = dict(zip(("sharpness", "brightness", "clipped"), np.median(rows[:, :3], axis=0).tolist(), strict=True))
+    return usual | {"blacked_out": float(rows[:, 3].max())}
 
 
 def calibrate(
