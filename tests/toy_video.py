@@ -34,7 +34,7 @@ def reach(before, after, box, rng, rest=0.0):
     yield from (_with_hand(after, tip) for tip in path[::-1])
 
 
-def film(toy, baskets, truth):
+def film(toy, baskets, truth, rests=(0, 0, 0.9)):
     """Frames of some baskets. Each one's true counts are appended to ``truth``."""
     rng, empty = np.random.default_rng(0), scene(toy, [])
     yield from still(empty, 1, rng)
@@ -42,7 +42,7 @@ def film(toy, baskets, truth):
         items, before = toy.basket(int(rng.integers(2, 6))), empty
         for count, item in enumerate(items, 1):
             after = scene(toy, items[:count])
-            yield from reach(before, after, item.box, rng, rest=rng.choice([0, 0, 0.9]))
+            yield from reach(before, after, item.box, rng, rest=rng.choice(rests))
             yield from still(after, rng.choice([0.1, 0.8]), rng)
             before = after
         yield from still(before, 1, rng)

@@ -66,7 +66,7 @@ def test_coco_as_people_save_it(tmp_path, change, encoding):
         (lambda file: file["categories"][0].update(name="tea"), "repeats the product name tea"),
         (lambda file: file["categories"][0].update(name=None), "has no name"),
         (lambda file: file["annotations"][0].update(image_id=1.5), "unknown image id: 1.5"),
-        (lambda file: file.update(format_version=2), "format version 2"),
+        (lambda file: file.update(format_version=3), "format version 3"),
     ],
 )
 def test_bad_coco_names_the_file_and_the_cause(tmp_path, change, message):

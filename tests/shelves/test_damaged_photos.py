@@ -36,9 +36,10 @@ def test_fit_shelves_skips_it_and_continues_once_it_is_removed(labels, tmp_path,
 
     monkeypatch.setattr(ShelfRuns, "with_cross_validation", interrupt)
     start()
+    (tmp_path / "run/fold_1").mkdir()  # A folder that holds only caches is free for any inputs.
     if begun_by_0_1:
         inputs = fingerprint((1, 0, None, None), [labels, *list_photos(tmp_path / "images")])
-        save(tmp_path / "run/job.json", load(tmp_path / "run/job.json") | {"inputs": inputs})
+        save(tmp_path / "run/job.json", load(tmp_path / "run/job.json") | {"format_version": 1, "inputs": inputs})
         start()
     (tmp_path / "images/train_1.jpg").unlink()
     start()

@@ -64,7 +64,7 @@ def test_the_plain_export_loads_in_detinferencer_without_the_plugin(shelf_model,
     # mmcv-lite cannot run mmdet on its own, so the file of stand-ins takes the place of a compiled mmcv.
     script = f"""
 import json, runpy, sys
-runpy.run_path({str(ROOT / "mmdet_aco/ops/kernels.py")!r})["install"]()
+runpy.run_path({str(ROOT / "mmdet_aco/compat/kernels.py")!r})["install"]()
 from mmdet.apis import DetInferencer
 found = DetInferencer("plain/config.py", "plain/checkpoint.pth", "cpu", show_progress=False)(sys.argv[1])
 assert "mmdet_aco" not in sys.modules

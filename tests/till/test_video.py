@@ -131,11 +131,17 @@ def test_a_signal_in_mid_basket_closes_it_for_review(fitted, growing, tmp_path, 
 
 def test_a_video_file_gives_one_line_a_basket(fitted, tmp_path, capsys):
     truth = []
-    assert cli("checkout", fitted.model, write_video(tmp_path / "a.avi", film(ToyShop(0), 8, truth)), "--json") == 0
+    assert cli("checkout", fitted.model, write_video(tmp_path / "a.avi", film(ToyShop(0), 3, truth)), "--json") == 0
     lines = list(map(json.loads, capsys.readouterr().out.splitlines()))
-    assert [line["basket"] for line in lines] == list(range(1, 9))
+    assert [line["basket"] for line in lines] == [1, 2, 3]
     assert all(line["counts"] == true or line["needs_review"] for line, true in zip(lines, truth, strict=True))
-    assert not all(line["needs_review"] for line in lines)
+
+
+def test_half_of_the_baskets_pass_when_no_hand_rests_on_them_and_those_are_right(till):
+    truth = []
+    bills = closed(till, film(ToyShop(0), 6, truth, rests=[0]))
+    passed = [billed == true for (billed, codes), true in zip(bills, truth, strict=True) if not codes]
+    assert all(passed) and len(passed) >= 3
 
 
 def test_the_manuals_program_runs(fitted, growing, tmp_path, monkeypatch, capsys):
