@@ -19,12 +19,13 @@ from mmdet_aco.synthesis.cyclegan import CycleGanRenderer, Generator
 from mmdet_aco.synthesis.generator import SceneGenerator
 from mmdet_aco.synthesis.poses import mask_areas
 from mmdet_aco.synthesis.scenes import LEVELS, Recipe
+from mmdet_aco.synthesis.sprites import scales_for
 from mmdet_aco.synthesis.toy_shop import ToyShop
 from mmdet_aco.till.fit.survey import survey
 
 
 @pytest.fixture(scope="module")
-def studio(shop, cutouts, tmp_path_factory):
+def generator(shop, cutouts, tmp_path_factory):
     recipe = Recipe((320, 256), (0.3, 0.3), huddle=0.5, overhang=0.2)
     return SceneGenerator(
         read_catalogue(cutouts), recipe, tmp_path_factory.mktemp("cache"), [], list_photos(shop / "unlabelled")
@@ -52,10 +53,10 @@ def test_one_scale_keeps_relative_sizes(shop, cutouts, tmp_path, one_scale, alik
     assert (ratios.max() / ratios.min() < 1.1) == alike
 
 
-def test_a_window_holds_its_items_at_sizes_that_can_change(shop, cutouts, tmp_path):
-    catalogue, recipe = read_catalogue(cutouts), Recipe((400, 300), (0.3, 0.3), items=(1, 1), window=(128, 96))
-    generator = SceneGenerator(catalogue, recipe, tmp_path, list_photos(shop / "backgrounds"))
-    generator.rescale([20] * len(catalogue.exemplars), (1.5, 1.5))
+def test_a_window_holds_its_items_at_the_sizes_asked_for(shop, cutouts, tmp_path):
+    catalogue, recipe = read_catalogue(cutouts), Recipe((400, 300), (1.5, 1.5), items=(1, 1), window=(128, 96))
+    scales = scales_for(catalogue, [20] * len(catalogue.exemplars))
+    generator = SceneGenerator(catalogue, recipe, tmp_path, list_photos(shop / "backgrounds"), view_scales=scales)
     for scene in map(generator.__getitem__, range(8)):
         assert scene.image.shape == (96, 128, 3)
         assert (scene.owner > 0).sum() == pytest.approx(30**2, rel=0.1)
@@ -84,7 +85,7 @@ def test_scenes_on_disk_depend_on_neither_workers_nor_count(shop, cutouts, tmp_p
         assert list(cv2.boundingRect(masks.decode(row["segmentation"]).copy())) == row["bbox"]
 
 
-def test_the_surface_and_the_item_size_are_recovered_from_full_counters(shop):
+def test_the_surface_and_the_item_size_are_recovered_from_full_counters(shop, tmp_path):
     toy = ToyShop(3)
     photos = [toy.photo(toy.basket(9)) for _ in range(40)]
     empty = np.mean([toy.photo([]) for _ in range(40)], axis=0)
@@ -92,7 +93,9 @@ def test_the_surface_and_the_item_size_are_recovered_from_full_counters(shop):
     surface = recover_surface(photos)
     assert np.abs(surface * np.median(empty / surface) - empty).mean() < 6
     # The median pack is about 140 px across, and lies on the counter at 0.46 of that.
-    assert survey(list_photos(shop / "unlabelled")).item == pytest.approx(140 * 0.46 / 384, rel=0.25)
+    assert survey(list_photos(shop / "unlabelled"), 64, None, tmp_path).rough_item == pytest.approx(
+        140 * 0.46 / 384, rel=0.25
+    )
 
 
 def assert_labels_stay_true(scene, rendered):
