@@ -101,10 +101,10 @@ def enroll(
     crops = folder.record("crops", Crops) if folder.has("crops") else None
     gallery = fit_gallery(views, crops)
     # Photos that share a scale already say more of sizes than a few lengths do.
-    lengths = {label: product.size_mm for label, product in enumerate(after) if product.size_mm}
-    sized = np.isin(views.label, list(lengths))
+    millimetres = {label: product.size_mm for label, product in enumerate(after) if product.size_mm}
+    sized = np.isin(views.label, list(millimetres))
     if np.isnan(gallery.outlines[sized]).any() or (views.scale_group[sized] == MILLIMETRES).any():
-        views = views.with_sizes(lengths)
+        views = views.with_sizes(millimetres)
         gallery = fit_gallery(views, crops)
     for pair in confusions(gallery, None):
         log.warning("%s and %s: %s", printable(names[pair.first]), printable(names[pair.second]), pair.advice)
