@@ -57,7 +57,7 @@ def open_video(source: str) -> "InputContainer | None":
     import av  # Only here, so that reading photos does not load FFmpeg.
 
     try:
-        container = av.open(source, timeout=_TIMEOUT_SECONDS, metadata_errors="ignore")
+        container = av.open(source, timeout=_TIMEOUT_SECONDS)
     except (av.FFmpegError, UnicodeError):
         return None
     if container.streams.video and container.streams.video[0].codec_context:
