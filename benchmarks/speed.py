@@ -152,9 +152,7 @@ def gallery(folder):
         labels = np.arange(products).repeat(3)
         features = rng.standard_normal((len(labels), width), np.float32)
         fitted = fit_gallery(
-            Views(
-                labels, features, np.zeros((len(labels), 18, 2), np.float32), labels * 0 + 1, labels < 0, np.eye(width)
-            )
+            Views.of(labels, features, np.zeros((len(labels), 18, 2), np.float32), labels * 0 + 1, np.eye(width))
         )
         times.append(best_time(lambda fitted=fitted: fitted.match(real_crops(photo, boxes, encoder)), 8))
     print(

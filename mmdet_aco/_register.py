@@ -21,6 +21,7 @@ _MODULES = (
     "engine.consistency",
     "engine.loop",
     "engine.optimiser",
+    "engine.sales_check",
 )
 
 with no_update_check():

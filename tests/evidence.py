@@ -18,6 +18,7 @@ def matches_of(*rows, products=200, **columns):
         "typical": np.where(labels == 0, 0.8, 0),
         "twins": np.zeros(scores.shape, bool),
         "usual_gap": np.full(len(scores), np.nan),
+        "guessed": np.zeros(len(scores), bool),
         "support": np.zeros(len(scores)),
     }
     return Matches(labels, **fields | {name: np.array(value) for name, value in columns.items()}, products=products)

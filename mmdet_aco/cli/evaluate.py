@@ -6,13 +6,14 @@ from argparse import ArgumentParser
 
 from . import options
 
-SUMMARY = "score a results file"
+SUMMARY = "score receipts against sales, or boxes against labels"
 API = "mmdet_aco.evaluation.evaluate:evaluate"
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("results", help="scored boxes in COCO's result format, as detect writes")
-    parser.add_argument("truth", metavar="GT", help="the true boxes: a COCO or SKU-110K file")
+    parser.add_argument("results", help="what checkout --json printed, or scored boxes as detect writes them")
+    parser.add_argument("truth", metavar="GT", help="a COCO or SKU-110K file, or for receipts, a sales log")
+    parser.add_argument("--prices", metavar="CSV", help="prices for what no receipt shows (default: the receipts' own)")
     parser.add_argument(
         "--threshold", type=options.FRACTION, help="the score from which the strict protocol counts a box"
     )
@@ -36,7 +37,20 @@ def run(
     with_map: bool = False,
     max_dets: int | None = None,
     as_json: bool = False,
+    prices: str | None = None,
 ) -> None:
+    from ..io.errors import InputError
+    from ..io.receipts import holds_receipts
+
+    if holds_receipts(results):
+        from ..evaluation.receipts import receipt_table, score_receipts
+
+        if threshold is not None or protocol or with_map or max_dets:
+            raise InputError(f"{results}: holds receipts, and --threshold, --protocol and --map are for scored boxes")
+        billed = score_receipts(results, truth, prices)
+        print(json.dumps(billed) if as_json else receipt_table(billed))
+        return
+
     from ..evaluation.baskets import DEFAULT_THRESHOLD
     from ..evaluation.detection import MAX_DETS
     from ..evaluation.evaluate import read_pair, score

@@ -6,12 +6,19 @@ from typing import Any
 from . import options
 from .printing import print_run
 
-SUMMARY = "learn a till from catalogue photos and unlabelled checkout photos"
+SUMMARY = "learn a till from unlabelled checkout photos, with catalogue photos or a sales log"
 API = "mmdet_aco.till.fit.run:fit"
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    options.add_catalogue(parser, "--exemplars", required=True)
+    options.add_catalogue(parser, "--exemplars")
+    parser.add_argument("--sales", metavar="FILE", help="the till's log of those baskets, as CSV or .xlsx")
+    parser.add_argument(
+        "--max-error",
+        type=options.bounded(float, 0.0001, 0.5),
+        metavar="SHARE",
+        help="with --sales, the share of passed baskets that may be wrong",
+    )
     options.add_training(parser, "a limit on the time (default: none)")
     parser.add_argument(
         "--steps",

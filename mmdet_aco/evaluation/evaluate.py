@@ -1,11 +1,13 @@
 """`evaluate`: the papers' metrics from a results file."""
 
 import gc
+from typing import Any
 
 from ..io.annotations import Annotations, Boxes
 from ..io.coco import read_results
 from ..io.errors import InputError
 from ..io.files import PathLike
+from ..io.receipts import holds_receipts
 from ..io.sku110k import read_labels
 from .baskets import DEFAULT_THRESHOLD
 from .detection import MAX_DETS
@@ -38,6 +40,14 @@ def evaluate(
     protocol: str = "strict",
     with_map: bool = False,
     max_dets: int = MAX_DETS,
-) -> Scores:
-    """Scores for ``averaged`` and for each level. ``threshold`` applies to the strict protocol."""
+    prices: PathLike | None = None,
+) -> dict[str, Any]:
+    """Scores for ``averaged`` and for each level. ``threshold`` applies to the strict protocol.
+
+    If ``results`` holds receipts, they are scored against a sales log or a COCO file, with any further ``prices``.
+    """
+    if holds_receipts(results):
+        from .receipts import score_receipts
+
+        return score_receipts(results, truth, prices)
     return score(*read_pair(results, truth), protocol, threshold, max_dets if with_map else None)

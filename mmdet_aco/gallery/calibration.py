@@ -12,13 +12,13 @@ import numpy as np
 
 from .gallery import Crops, Gallery, normalised
 from .matches import Matches, MatchPolicy
-from .sizes import catalogue_footprints, outlines_at_the_till, usual_footprints
+from .sizes import exemplar_footprints, outlines_at_the_till, usual_footprints
 from .views import Views
 
 FEWEST_CROPS = 16
 _ADAPTATIONS = 3
 # Real crops resemble one another more than any catalogue photo, whatever they show.
-_CORRECTION_DISCOUNT = 0.9
+CORRECTION_DISCOUNT = 0.9
 _TIE = 0.05
 _SIZE_SPREADS, _EXCESS_SPREADS = 3.5, 2.0
 # Left out of a catalogue, a product scores up to this many times its likeness to the nearest other, as a share of
@@ -28,23 +28,29 @@ _STRANGER_FACTOR, _TYPICAL_SHARES = 1.3, (0.5, 0.74)
 _SURE_SHARE = 0.85
 
 
+def _in_catalogue(views: Views) -> np.ndarray:
+    """For each exemplar, whether its product has a catalogue photo. Others are known from real items alone."""
+    return np.isin(views.label, views.label[~views.is_correction])
+
+
 def _whitened(gallery: Gallery, views: Views, covariance: np.ndarray, shift: np.ndarray | float) -> Gallery:
     """Whiten the within-class covariance, so that what remains tells products apart."""
     spread, axes = np.linalg.eigh(covariance.astype(np.float64))
     whitening = (axes / np.sqrt(spread.clip(0) + spread.mean() + 1e-9)).astype(np.float32)
     # With very few products, their mean is too near each of them to measure angles from.
     products = len(np.unique(views.label))
-    centre = views.features[~views.is_correction].mean(0) * products / (products + 1)
-    origin, real = (centre + shift).astype(np.float32), views.is_correction[:, None]
+    real, stands_for_product = views.is_correction[:, None], ~views.is_correction | ~_in_catalogue(views)
+    centre = (views.features - real * shift)[stands_for_product].mean(0) * products / (products + 1)
+    origin = (centre + shift).astype(np.float32)
     prototypes = normalised((views.features - np.where(real, origin, centre)) @ whitening)
-    prototypes = np.where(real, _CORRECTION_DISCOUNT * prototypes, prototypes).astype(np.float32)
+    prototypes = np.where(real, CORRECTION_DISCOUNT * prototypes, prototypes).astype(np.float32)
     return replace(gallery, origin=origin, whitening=whitening, prototypes=prototypes)
 
 
 def _catalogue_exemplars(gallery: Gallery, views: Views, crops: Crops, matches: Matches) -> np.ndarray:
     """Each crop's best exemplar. For one that matched a corrected item, its product's nearest catalogue photo."""
     exemplars = matches.exemplars[:, 0].copy()
-    for row in np.flatnonzero(views.is_correction[exemplars]):
+    for row in np.flatnonzero((views.is_correction & _in_catalogue(views))[exemplars]):
         own = np.flatnonzero((views.label == views.label[exemplars[row]]) & ~views.is_correction)
         exemplars[row] = own[(gallery.whitened(crops.features[[row]]) @ gallery.prototypes[own].T).argmax()]
     return exemplars
@@ -60,17 +66,18 @@ def _adapted(gallery: Gallery, views: Views, covariance: np.ndarray, crops: Crop
     # Every product gets one vote, however often it was bought.
     bought, member = np.unique(views.label[exemplars[sure]], return_inverse=True)
     by_product = np.stack([residuals[member == index].mean(0) for index in range(len(bought))])
-    shift = by_product.sum(0) / (len(by_product) + 2)
+    catalogued = np.isin(bought, views.label[~views.is_correction])
+    shift = by_product[catalogued].sum(0) / (catalogued.sum() + 2)
     within = residuals - by_product[member]
     gallery = _whitened(gallery, views, covariance + within.T @ within / (len(within) + 200), shift)
 
     # Two sizes of one design are a close call until the scale is known, so they count here too.
-    likely = sure | (matches.best >= 0.85 * np.median(matches.best))
+    likely = (sure | (matches.best >= 0.85 * np.median(matches.best))) & ~views.is_correction[exemplars]
     tied = (matches.scores >= matches.scores[:, :1] - _TIE) & ~views.is_correction[matches.exemplars]
     candidates = np.where(tied, matches.exemplars, -1)
     candidates[:, 0] = exemplars
     outlines, spread = outlines_at_the_till(views, crops.sides[likely], candidates[likely])
-    footprints, footprint_spread = catalogue_footprints(outlines, crops.whole_footprints[sure], exemplars[sure])
+    footprints, footprint_spread = exemplar_footprints(views, outlines, crops.whole_footprints[sure], exemplars[sure])
     policy = replace(
         gallery.policy, size_spread=spread or gallery.policy.size_spread, footprint_spread=footprint_spread
     )
@@ -113,7 +120,7 @@ def typical_scores(matches: Matches, rank: int) -> np.ndarray:
 def fit_gallery(views: Views, crops: Crops | None = None) -> Gallery:
     none = np.zeros((0, views.features.shape[1]), np.float32)
     unknown = np.full(len(views.label), np.nan, np.float32)
-    covariance = views.scatter / (~views.is_correction).sum()
+    covariance = views.scatter / views.scatter_count
     gallery = Gallery(
         views.label,
         origin=none,
@@ -122,6 +129,7 @@ def fit_gallery(views: Views, crops: Crops | None = None) -> Gallery:
         outlines=np.full_like(views.outlines, np.nan),
         footprints=unknown,
         usual_footprints=unknown,
+        is_guess=views.is_guess,
         memory_bank=none,
         memory_labels=views.label[:0],
         typical_scores=np.zeros(views.label.max() + 1, np.float32),

@@ -97,12 +97,14 @@ def enroll(
     views = stored.relabelled([name_by_id.get(product.id, "") for product in before], names)
     if catalogue:
         added = _added_views(folder, catalogue, names, max(1, int(stored.scale_group.max())) + 1, segmenter)
+        # A photo settles what sales had left as a guess.
+        views = views.rows(~(views.is_guess & np.isin(views.label, added.label)))
         views = Views.join([views, added.without_repeats_of(views)])
     crops = folder.record("crops", Crops) if folder.has("crops") else None
     gallery = fit_gallery(views, crops)
     # Photos that share a scale already say more of sizes than a few lengths do.
     millimetres = {label: product.size_mm for label, product in enumerate(after) if product.size_mm}
-    sized = np.isin(views.label, list(millimetres))
+    sized = np.isin(views.label, list(millimetres)) & ~views.is_correction
     if np.isnan(gallery.outlines[sized]).any() or (views.scale_group[sized] == MILLIMETRES).any():
         views = views.with_sizes(millimetres)
         gallery = fit_gallery(views, crops)
@@ -113,7 +115,10 @@ def enroll(
         folder.copy_parts(copy, without=("views", "gallery"))
         write_arrays(copy, "views", vars(views))
         matching = write_gallery(copy, gallery)
-        write_card(copy, dataclasses.replace(folder.card, products=after, matching=matching))
+        review = dict(folder.card.review or {})
+        # Held-out sales vouched for looser limits only with the products of that time.
+        review["caution"] = max(1.0, review.get("caution", 1.0))
+        write_card(copy, dataclasses.replace(folder.card, products=after, matching=matching, review=review))
     lines = changes(before, stored, after, views) + [
         f"Replaced the photos of {printable(name)}" for name in sorted(replaced & {one.name for one in kept})
     ]

@@ -74,6 +74,7 @@ class Gallery:
         origin, whitening: Subtracted from a crop's features, and then multiplied with them.
         outlines: ``(E, A, 2)``, in photo lengths. NaN where an exemplar's scale is unknown.
         footprints, usual_footprints: ``(E,)``, from those outlines, and from the real crops that each matched.
+        is_guess: ``(E,)``, as in ``Views``.
         memory_bank: The whitened features of real crops.
         memory_labels: The products of those that are named surely, and -1 for the others.
         typical_scores: For each product, how well its best few real crops score. 0 if it was hardly seen.
@@ -86,6 +87,7 @@ class Gallery:
     outlines: np.ndarray
     footprints: np.ndarray
     usual_footprints: np.ndarray
+    is_guess: np.ndarray
     memory_bank: np.ndarray
     memory_labels: np.ndarray
     typical_scores: np.ndarray
@@ -142,7 +144,8 @@ class Gallery:
         supporters = np.pad(in_memory * (self.memory_labels == labels[:, :1]), ((0, 0), (_SUPPORTERS, 0)))
         support = np.sort(supporters, axis=1)[:, -_SUPPORTERS:].mean(1)
         evidence = chosen(likeness, -1), chosen(gaps, np.nan), chosen(scores, -1), self.typical_scores[labels]
-        return Matches(labels, exemplars, *evidence, twins, usual_gap, support, len(self.typical_scores))
+        guessed = self.is_guess[exemplars[:, 0]]
+        return Matches(labels, exemplars, *evidence, twins, usual_gap, support, guessed, len(self.typical_scores))
 
     def _twins(self, labels: np.ndarray) -> list[bool]:
         """Which of the products have a catalogue photo that is very like one of the first's."""

@@ -75,6 +75,7 @@ class Matches:
         twins: Whether the product's print is so like the best one's that they may be one design.
         usual_gap: ``(N,)``, the log of the item's footprint over the one that is usual for its best exemplar.
         support: ``(N,)``, its likeness to the nearest real crops that are surely of the best product, or 0.
+        guessed: ``(N,)``, whether the name of its best exemplar is only a guess.
         products: The size of the catalogue.
     """
 
@@ -87,6 +88,7 @@ class Matches:
     twins: np.ndarray
     usual_gap: np.ndarray
     support: np.ndarray
+    guessed: np.ndarray
     products: int
 
     def __getitem__(self, rows: np.ndarray) -> "Matches":

@@ -99,15 +99,20 @@ def _spread(gaps: np.ndarray, least: float) -> float:
     return max(least, float(np.quantile(abs(gaps), 0.68))) if len(gaps) else least
 
 
-def catalogue_footprints(
-    outlines: np.ndarray, footprints: np.ndarray, exemplars: np.ndarray
+def exemplar_footprints(
+    views: Views, outlines: np.ndarray, footprints: np.ndarray, exemplars: np.ndarray
 ) -> tuple[np.ndarray, float]:
-    """The outlines' footprints as the till measures them, and the spread of real items around those."""
+    """Each exemplar's footprint as the till measures it, and the spread of real items around those.
+
+    It comes from the exemplar's outlines, unless the exemplar was measured at the till itself.
+    """
     expected = outline_footprints(outlines)
     gaps = footprints - expected[exemplars]
-    if len(gaps := gaps[np.isfinite(gaps)]) < _FEWEST_FOR_A_SCALE:
-        return np.full_like(expected, np.nan), _LEAST_SPREAD
-    return expected + np.median(gaps), _spread(gaps - np.median(gaps), _LEAST_SPREAD)
+    gaps = gaps[np.isfinite(gaps)]
+    expected = expected + (np.median(gaps) if len(gaps) >= _FEWEST_FOR_A_SCALE else np.nan)
+    expected = np.where(np.isfinite(views.footprints), views.footprints, expected).astype(np.float32)
+    gaps = footprints - expected[exemplars]
+    return expected, _spread(gaps[np.isfinite(gaps)], _LEAST_SPREAD)
 
 
 def usual_footprints(views: Views, footprints: np.ndarray, exemplars: np.ndarray) -> tuple[np.ndarray, float]:
@@ -116,7 +121,7 @@ def usual_footprints(views: Views, footprints: np.ndarray, exemplars: np.ndarray
     An exemplar that few items match takes that of its product's others of about its shape. A bottle that stands
     says nothing of one that lies.
     """
-    usual, measured = np.full(len(views.label), np.nan, np.float32), np.isfinite(footprints)
+    usual, measured = views.footprints.copy(), np.isfinite(footprints)
     tightest = views.outlines[np.arange(len(usual)), views.outlines.sum(2).argmin(1)]
     aspects = np.ptp(tightest, axis=1)
     for exemplar, (label, aspect) in enumerate(zip(views.label, aspects, strict=True)):

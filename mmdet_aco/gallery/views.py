@@ -19,9 +19,9 @@ from ..synthesis.sprites import load_sprite, paste, turned
 from .embedding import describe
 
 MILLIMETRES = 0
+ANGLES = np.radians(np.arange(0, 180, 10))
 
 _CANVAS = 3 * CROP
-_ANGLES = np.radians(np.arange(0, 180, 10))
 _NEIGHBOURS = 32
 _BACK_WEIGHT = 0.3
 # One photo, cut out and described twice, agrees with itself this well.
@@ -54,7 +54,9 @@ class Views:
         outlines: ``(E, A, 2)`` log width and height of its box at each of A angles.
         scale_group: Exemplars of one group may have outlines of one scale: ``MILLIMETRES``, or from 1 up,
             the pixels of one batch of photos.
-        is_correction: It is a labelled item from the till itself, with outlines in photo lengths.
+        is_correction: It is one or more real items from the till itself, with outlines in photo lengths or NaN.
+        footprints: Those real items' median, or NaN.
+        is_guess: Its name may be another product's, so whatever it names is flagged.
     """
 
     label: np.ndarray
@@ -62,11 +64,26 @@ class Views:
     outlines: np.ndarray
     scale_group: np.ndarray
     is_correction: np.ndarray
+    footprints: np.ndarray
+    is_guess: np.ndarray
     scatter: np.ndarray
+
+    @classmethod
+    def of(
+        cls, label: np.ndarray, features: np.ndarray, outlines: np.ndarray, groups: np.ndarray, scatter: np.ndarray
+    ) -> "Views":
+        """Catalogue photos, or where the scale group is -1, labelled boxes."""
+        unmeasured = np.full(len(label), np.nan, np.float32)
+        return cls(label, features, outlines, groups, groups < 0, unmeasured, np.zeros(len(label), bool), scatter)
+
+    @property
+    def scatter_count(self) -> int:
+        """How many covariances ``scatter`` is the sum of. With no catalogue photo, it is a single one."""
+        return max(1, int((~self.is_correction).sum()))
 
     def rows(self, kept: np.ndarray) -> "Views":
         """Some of the exemplars, by a mask. Each exemplar of the catalogue takes its share of the scatter."""
-        share = np.float32((kept & ~self.is_correction).sum() / max(1, (~self.is_correction).sum()))
+        share = np.float32(max(1, (kept & ~self.is_correction).sum()) / self.scatter_count)
         columns = {name: column[kept] for name, column in vars(self).items() if name != "scatter"}
         return Views(**columns, scatter=self.scatter * share)
 
@@ -101,14 +118,13 @@ class Views:
     @classmethod
     def join(cls, parts: Sequence["Views"]) -> "Views":
         *columns, scatters = zip(*(vars(part).values() for part in parts), strict=True)
-        label, features, outlines, scale_group, is_correction = map(np.concatenate, columns)
-        return cls(label, features, outlines, scale_group, is_correction, np.sum(scatters, axis=0))
+        return cls(*map(np.concatenate, columns), scatter=sum(scatters[1:], scatters[0]))  # type: ignore[misc]
 
 
 def _outline(sprite: np.ndarray) -> tuple[np.ndarray, float]:
     """A sprite's box at each angle, and the longer side of its tightest rectangle."""
     hull = cv2.convexHull(cv2.findNonZero((sprite[..., 3] >= sprite[..., 3].max() / 2).astype(np.uint8)))
-    across = [np.ptp(hull[:, 0] @ [np.cos(turn), np.sin(turn)], axis=0) + 1 for turn in (_ANGLES, _ANGLES + np.pi / 2)]
+    across = [np.ptp(hull[:, 0] @ [np.cos(turn), np.sin(turn)], axis=0) + 1 for turn in (ANGLES, ANGLES + np.pi / 2)]
     return np.stack(across, 1), max(cv2.minAreaRect(hull)[1]) + 1
 
 
@@ -188,4 +204,4 @@ def view_catalogue(
         outlines.append(np.log(sides * (millimetres / length if millimetres else 1 / scale)))
         groups.append(MILLIMETRES if millimetres else scale_group)
     sizes = np.stack(outlines).astype(np.float32)
-    return Views(catalogue.labels, np.stack(means), sizes, np.array(groups), np.zeros(count, bool), scatter)
+    return Views.of(catalogue.labels, np.stack(means), sizes, np.array(groups), scatter)

@@ -36,11 +36,14 @@ def upgraded_arrays(name: str, arrays: Arrays) -> Arrays:
     if name == "gallery":
         renamed = {"metric": "whitening", "memory": "memory_bank", "usual": "typical_scores"}
         arrays = {renamed.get(key, key): value for key, value in arrays.items() if key != "limits"}
+        no_guesses = {"is_guess": np.zeros(len(arrays["label"]), bool)}
         unknown, unnamed = np.full(len(arrays["label"]), np.nan, np.float32), np.full(len(arrays["memory_bank"]), -1)
-        return arrays | {"footprints": unknown, "usual_footprints": unknown, "memory_labels": unnamed}
+        return arrays | {"footprints": unknown, "usual_footprints": unknown, "memory_labels": unnamed} | no_guesses
     if name == "crops":
         return arrays | {"footprints": np.full(len(arrays["sides"]), np.nan, np.float32)}
     if name == "views":
         others = {key: value for key, value in arrays.items() if key != "unit"}
+        count = len(arrays["unit"])
+        others |= {"footprints": np.full(count, np.nan, np.float32), "is_guess": np.zeros(count, bool)}
         return others | {"scale_group": arrays["unit"], "is_correction": arrays["unit"] == -1}
     return arrays

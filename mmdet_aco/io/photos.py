@@ -25,6 +25,7 @@ from pillow_heif import HeifImageFile
 
 from .errors import InputError
 from .files import PathLike, atomic, read_bytes
+from .times import time_in_name
 
 log = logging.getLogger(__name__)
 
@@ -133,6 +134,14 @@ def photo_size(path: PathLike) -> tuple[int, int]:
     """Upright width and height, from the header alone."""
     with _opened(path) as image:
         return _upright_size(image)
+
+
+def photo_taken(path: PathLike) -> float | None:
+    """The second at which its EXIF data says that it was taken, by the camera's clock."""
+    with _opened(path) as image:
+        exif = image.getexif()
+        stamp = exif.get_ifd(ExifTags.IFD.Exif).get(ExifTags.Base.DateTimeOriginal) or exif.get(ExifTags.Base.DateTime)
+    return time_in_name(str(stamp))
 
 
 def read_photo(path: PathLike, size: tuple[int, int] | None = None, alpha: bool = False) -> np.ndarray:

@@ -1,9 +1,8 @@
 """`audit`: rows, facings, share of shelf and gaps from shelf photos."""
 
-import csv
 import tempfile
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -16,9 +15,10 @@ from ..gallery.views import Camera, view_catalogue
 from ..inference.loading import ENCODER, open_detector
 from ..io.drawing import AMBER, GREEN, RED, draw_boxes
 from ..io.exemplars import read_catalogue
-from ..io.files import PathLike, atomic
+from ..io.files import PathLike
 from ..io.model_folder import ModelFolder
 from ..io.photos import read_photo
+from ..io.spreadsheet import write_rows
 from ..synthesis.cutout import SEGMENTER, cut_out
 from ..synthesis.photometric import NEUTRAL
 from .layout import facings, row_gaps, shelf_rows
@@ -72,20 +72,14 @@ class Audit:
 def write_csv(path: PathLike, audits: Iterable[Audit]) -> None:
     """A row for each product in each photo, then one for its unknown products and one for its gaps."""
 
-    def text(cell: str) -> str:
-        # A spreadsheet would run a cell that starts like a formula.
-        return "'" + cell if cell.lstrip().startswith(("=", "+", "-", "@")) else cell
-
-    with atomic(path) as scratch, scratch.open("w", newline="", encoding="utf-8-sig") as file:
-        writer = csv.writer(file)
-        writer.writerow(["file_name", "rows", "kind", "product", "count", "share"])
+    def rows() -> Iterator[list[object]]:
         for audit in audits:
-            start, counts = [text(audit.image), len(audit.rows)], Counter(audit.names)
+            start, counts = [audit.image, len(audit.rows)], Counter(audit.names)
             for name, share in audit.shares().items():
-                writer.writerow(
-                    [*start, "product" if name else "unknown", text(name or ""), counts[name], f"{share:.4f}"]
-                )
-            writer.writerow([*start, "gap", "", len(audit.gaps), ""])
+                yield [*start, "product" if name else "unknown", name or "", counts[name], f"{share:.4f}"]
+            yield [*start, "gap", "", len(audit.gaps), ""]
+
+    write_rows(path, ["file_name", "rows", "kind", "product", "count", "share"], rows())
 
 
 class Auditor:

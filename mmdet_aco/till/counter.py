@@ -19,6 +19,7 @@ from scipy.special import expit
 
 from ..io.photos import resize, size_of
 from ..ops.threads import one_blas_thread
+from ..structures import ACCEPT, Detections
 
 _LAYOUT = 24, 24
 _THUMBNAIL = 96, 96
@@ -105,6 +106,13 @@ def footprints(like_items: np.ndarray, boxes: np.ndarray, size: tuple[int, int])
         owner[distance < nearest], nearest = row, np.minimum(nearest, distance)
     covered = np.bincount(owner.ravel(), fine.ravel(), len(boxes) + 1)[:-1] * step.prod()
     return np.log(np.sqrt(covered + 1) / max(size))
+
+
+def confident_footprints(like_items: np.ndarray, detections: Detections, size: tuple[int, int]) -> np.ndarray:
+    """``footprints`` of the confident boxes, and NaN for the others, which take no place from them."""
+    covered = np.full(len(detections.boxes), np.nan)
+    covered[detections.scores >= ACCEPT] = footprints(like_items, detections.sure.boxes, size)
+    return covered
 
 
 def regions_of(cells: np.ndarray, size: tuple[int, int]) -> np.ndarray:

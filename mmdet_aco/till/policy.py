@@ -1,6 +1,8 @@
 """The numbers by which a basket is passed or flagged."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+
+from ..gallery.matches import MatchPolicy
 
 
 @dataclass(frozen=True)
@@ -11,6 +13,7 @@ class ReviewPolicy:
 
     Attributes:
         failure: Why the model failed its examination. If it did, every basket is flagged.
+        caution: Above 1 it tightens the limits, and below 1 it loosens them. Calibrated on held-out sales.
         count_tolerance: How far the density map's total may be from the number of items. `fit` allows 0.5, at which
             it would round to another number, since its models also check footprints and the counter.
         weak_score: A box from this score up that looks like a product may be an item that was missed.
@@ -38,6 +41,7 @@ class ReviewPolicy:
     """
 
     failure: str = ""
+    caution: float = 1.0
     count_tolerance: float = 0.4
     weak_score: float = 0.35
     weak_score_on_item: float = 0.42
@@ -65,3 +69,18 @@ class ReviewPolicy:
     max_clipped: float = 0.5
     usual_light_spreads: float = 3.0
     least_light_change: float = 0.06
+
+    def with_caution(self, matching: MatchPolicy) -> tuple["ReviewPolicy", MatchPolicy]:
+        """The limits in force. Caution only moves those that flag a basket, and none that decides the bill."""
+        caution, root = self.caution, self.caution**0.5
+        return replace(self, caution=1.0, count_tolerance=self.count_tolerance / caution), replace(
+            matching,
+            min_margin=matching.min_margin * caution**2,
+            typical_share=matching.typical_share * root,
+            lookalike_share=matching.lookalike_share * root,
+            twin_margin=matching.twin_margin * caution,
+            twin_size_margin=matching.twin_size_margin * caution,
+            max_size_gap=matching.max_size_gap / caution,
+            max_usual_gap=matching.max_usual_gap / caution,
+            max_excess=matching.max_excess / caution,
+        )

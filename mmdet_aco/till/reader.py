@@ -23,8 +23,8 @@ from .basket import Basket, Item
 from .counter import (
     BOX_MARGIN,
     CounterModel,
+    confident_footprints,
     cores,
-    footprints,
     itemness,
     layout_match,
     layout_of,
@@ -77,10 +77,20 @@ class Reader:
     def _embedded(self, photo: np.ndarray, boxes: np.ndarray) -> Crops:
         crops = real_crops(photo, boxes, self.quick_encoder or self.encoder)
         if self.quick_encoder and self.gallery:
-            borderline = self.gallery.match(crops).borderline(self.gallery.policy)
+            matches, limits = (
+                self.gallery.match(crops),
+                {self.gallery.policy, self.policy.with_caution(self.gallery.policy)[1]},
+            )
+            borderline = np.any([matches.borderline(policy) for policy in limits], axis=0)
             if borderline.any():
                 crops.features[borderline] = real_crops(photo, boxes[borderline], self.encoder).features
         return crops
+
+    def footprints(self, photo: np.ndarray, detections: Detections) -> np.ndarray:
+        """Those of the confident boxes, and NaN for the others."""
+        if self.counter is None or detections.patches is None:
+            return np.full(len(detections.boxes), np.nan)
+        return confident_footprints(itemness(detections.patches, self.counter), detections, size_of(photo))
 
     def _photo_evidence(
         self, photo: np.ndarray, detections: Detections, like_items: np.ndarray | None
@@ -118,7 +128,7 @@ class Reader:
             in_boxes = np.array(
                 [like_items[within(core[None], size, like_items.shape, 0.5)].max(initial=0) for core in cores(boxes)]
             )
-            covered[confident] = footprints(like_items, boxes[confident], size)
+            covered = confident_footprints(like_items, detections, size)
         about = self._photo_evidence(photo, detections, like_items)
         cut, split = np.isnan(log_sides(boxes, size)[:, 0]), np.zeros(len(boxes), bool)
         if self.gallery is None or not len(boxes):

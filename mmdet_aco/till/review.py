@@ -86,6 +86,10 @@ def too_close(first: str, second: str) -> Reason:
     return Reason("ambiguous", f"cannot tell {first} from {second}")
 
 
+def guessed(name: str) -> Reason:
+    return Reason("ambiguous", f"the sales so far do not settle whether this is {name}")
+
+
 def wrong_size(name: str) -> Reason:
     return Reason("size", f"{name} has the wrong size, or lies on or under another")
 
@@ -99,6 +103,8 @@ def _gallery_doubts(
     for row, (best, second, *_) in enumerate(labels):
         if not known[row]:
             doubts[row].append(UNKNOWN)
+        elif matches.guessed[row]:
+            doubts[row].append(guessed(names[best]))
         elif not clear[row]:
             doubts[row].append(too_close(names[best], names[second]))
         elif twins[row].any():
@@ -185,12 +191,15 @@ def review(evidence: Evidence, policy: ReviewPolicy, matching: MatchPolicy, name
     confident = detections.scores >= ACCEPT
     if matches is None:
         labels = np.c_[detections.labels, detections.runner_up]
-        doubts = _detector_doubts(detections, policy, names)
         billed = confident
     else:
         labels = matches.labels_in_basket(matching, confident)
-        doubts = _gallery_doubts(matches, labels, confident, matching, names)
         billed = _billed(evidence, matches, policy, matching)
+    policy, matching = policy.with_caution(matching)
+    if matches is None:
+        doubts = _detector_doubts(detections, policy, names)
+    else:
+        doubts = _gallery_doubts(matches, labels, confident, matching, names)
     for row in np.flatnonzero(evidence.visible <= policy.min_visible):
         doubts[row].append(CUT)
     for row in np.flatnonzero(evidence.visible > np.exp(2 * matching.max_usual_gap)):

@@ -14,72 +14,39 @@ from ...engine.labelling import Teacher
 from ...engine.round_state import RoundState
 from ...gallery.calibration import fit_gallery
 from ...gallery.gallery import Gallery, write_gallery
-from ...gallery.matches import MatchPolicy
 from ...gallery.sizes import outline_footprints
 from ...gallery.views import Views
 from ...inference.detector import Detector
 from ...inference.loading import card_for, write_detector
 from ...inference.torch_backend import as_network
 from ...io.coco import read_coco
-from ...io.files import CACHE, atomic
+from ...io.files import CACHE, atomic, write_json
 from ...io.model_folder import write_arrays
-from ...io.photos import evenly, photo_size, write_photo
+from ...io.photos import evenly, write_photo
 from ...io.pseudo_labels import PseudoLabel
 from ...structures import ACCEPT
 from ...synthesis.sprites import write_sprites
-from ..review import COUNT, TWICE, Evidence, Review
+from ..review import Review
 from ..validation import validate_checkout
-from .calibration import Calibrated, CropCache, SeenPhoto, calibrate
-from .examination import examine, found_items
+from .calibration import Calibrated, calibrate
+from .examination import examine
 from .framing import Framing, most_items_for
 from .groundwork import Groundwork
 from .materials import real_counters, real_items
+from .pseudo_labels import label_by_review, label_by_sale
+from .sales_result import LAST_MATCH
+from .seen import CropCache
 from .sizing import measured_item
 
-_SIZING_PHOTOS, _EMPTY_PHOTOS = 5, 32
+_SIZING_PHOTOS = 5
 # A smaller error in the items' size is within the range that the detector learns anyway.
 _SIZE_TOLERANCE = 1.15
-_LEAST_TRUSTED = 0.6
-
-
-def pseudo_label(
-    seen: SeenPhoto, evidence: Evidence, review: Review, sure: np.ndarray, policy: MatchPolicy
-) -> PseudoLabel:
-    """A photo as the detector is to learn it. Whatever may be an item, and has no trusted box, is erased.
-
-    Where the number of items is certain every box is trusted, since the detector names nothing. A crowded basket's
-    number seldom is, and then only the items that are in no doubt at all are.
-
-    Args:
-        sure: The second opinion's boxes.
-    """
-    detections = evidence.detections
-    missed = sure[~found_items(sure, detections.boxes[review.billed])]
-    trusted, doubtful = review.billed, np.concatenate([evidence.photo.novel, missed])
-    if COUNT in review.reasons or TWICE in review.reasons or len(missed):
-        trusted = review.billed & np.array([not doubts for doubts in review.doubts], bool)
-        # What looks like no product stays, as a negative example.
-        may_be_items = evidence.matches.product_like(policy) if evidence.matches else trusted
-        doubtful = np.concatenate([doubtful, detections.boxes[may_be_items & ~trusted]])
-    rejected = ""
-    if not review.billed.any():
-        rejected = "no confident box"
-    elif trusted.sum() < _LEAST_TRUSTED * max(review.billed.sum(), round(detections.count or 0)):
-        rejected = "too many of its items are in doubt"
-    size = photo_size(seen.path)
-    factors, labels = np.tile(np.divide(size, seen.size), 2), np.zeros(trusted.sum(), np.int64)
-    boxes, scores, counts = (
-        detections.boxes[trusted] * factors,
-        detections.scores[trusted],
-        np.array([detections.count]),
-    )
-    return PseudoLabel(seen.path, size, boxes, scores, labels, counts, doubtful * factors, rejected)
 
 
 def _with_known_sizes(framing: Framing, gallery: Gallery, views: Views) -> Framing:
     """The exemplars' true sizes, if the catalogue has turned out to share a scale."""
-    outlines = gallery.outlines[~views.is_correction]
-    if not np.isfinite(outlines).all():
+    outlines = gallery.outlines[~views.is_correction][: len(framing.relative_sizes)]
+    if len(outlines) < len(framing.relative_sizes) or not np.isfinite(outlines).all():
         return framing
     sizes = np.exp(outline_footprints(outlines)) / framing.item
     return replace(framing, relative_sizes=sizes.round(2).tolist(), sized=True)
@@ -88,6 +55,8 @@ def _with_known_sizes(framing: Framing, gallery: Gallery, views: Views) -> Frami
 @HOOKS.register_module()
 class TillCheckHook(ConsistencyCheckHook):
     """Accepts a photo only if the detector, the density map, the gallery and the second opinion agree on its items.
+
+    With sales, it accepts one whose boxes can be matched to what was sold, and those items join the gallery.
 
     Each round calibrates from the catalogue's views and that round's crops alone, so no mistake is inherited. The
     till is examined, and written to ``rounds/model``.
@@ -101,7 +70,7 @@ class TillCheckHook(ConsistencyCheckHook):
         super().__init__("count")
         self.groundwork, self.val = Groundwork.read(Path(groundwork)), val
         self.embed = CropCache(self.groundwork.encoder())
-        self.catalogue_alone = fit_gallery(self.groundwork.views)
+        self.guide = fit_gallery(self.groundwork.guide)
 
     def _raw_detector(self, teacher: Teacher, framing: Framing) -> Detector:
         fields = self.groundwork.card_fields() | {"long_side": framing.long_side, "threshold": ACCEPT}
@@ -109,7 +78,7 @@ class TillCheckHook(ConsistencyCheckHook):
 
     def _resized(self, teacher: Teacher, framing: Framing) -> Framing:
         raw, paths = self._raw_detector(teacher, framing), evenly(teacher.photos, _SIZING_PHOTOS)
-        item = measured_item(raw, framing, self.groundwork.opinion.item, paths, self.catalogue_alone, self.embed)
+        item = measured_item(raw, framing, self.groundwork.opinion.item, paths, self.guide, self.embed)
         return framing if abs(np.log(item / framing.item)) < np.log(_SIZE_TOLERANCE) else replace(framing, item=item)
 
     def _labels(self, till: Calibrated, reviews: Sequence[Review]) -> dict[Path, PseudoLabel]:
@@ -117,7 +86,10 @@ class TillCheckHook(ConsistencyCheckHook):
         sure_items, labels = {one.path.resolve(): one for one in self.groundwork.opinion.photos}, {}
         for seen, evidence, review in zip(till.photos, till.evidence, reviews, strict=True):
             sure = sure_items[seen.path].boxes_in(seen.size) if seen.path in sure_items else np.zeros((0, 4))
-            label = pseudo_label(seen, evidence, review, sure, till.reader.gallery.policy)
+            if till.teaching and seen.path in till.teaching.photos:
+                label = label_by_sale(seen, evidence, till.teaching.photos[seen.path])
+            else:
+                label = label_by_review(seen, evidence, review, sure, till.reader.gallery.policy)
             if str(seen.path) in self.groundwork.trusted:
                 boxes = np.reshape(self.groundwork.trusted[str(seen.path)], (-1, 4)) * max(label.size)
                 label = PseudoLabel(
@@ -131,7 +103,9 @@ class TillCheckHook(ConsistencyCheckHook):
         ground = self.groundwork
         shutil.rmtree(folder, ignore_errors=True)
         sure = [sprite for one in ground.opinion.photos for sprite in one.sprites(long_side)]
-        write_sprites(folder, [*sure, *real_items(till, reviews, ground.camera.surface, long_side)])
+        real = real_items(till, reviews, ground.camera.surface, long_side)
+        # The detector names nothing, so a product with no cut-out may take any other's turn in a scene.
+        write_sprites(folder, [*sure, *((label % (ground.guide.label.max() + 1), sprite) for label, sprite in real)])
         for number, counter in enumerate(real_counters(till, long_side)):
             write_photo(folder / f"counter_{number}.jpg", counter)
 
@@ -139,8 +113,13 @@ class TillCheckHook(ConsistencyCheckHook):
         reader = till.reader
         assert reader.gallery is not None and reader.counter is not None
         shutil.rmtree(folder, ignore_errors=True)
+        if teaching := till.teaching:
+            faults = {str(path): one.match.fault for path, one in teaching.photos.items() if one.match.fault}
+            found = {"faults": faults, "unseen": teaching.unseen, "inseparable": teaching.inseparable}
+            write_json(folder.with_name(LAST_MATCH), found)
         with atomic(folder) as scratch:
             self.groundwork.copy_parts(scratch)
+            write_arrays(scratch, "views", vars(till.views))
             write_arrays(scratch, "counter", vars(reader.counter))
             if till.crops:
                 write_arrays(scratch, "crops", vars(till.crops))
@@ -156,17 +135,17 @@ class TillCheckHook(ConsistencyCheckHook):
         ground, framing = self.groundwork, Framing(**state.variables["framing"])
         if teacher.stage == "source":
             framing = self._resized(teacher, framing)
-        paths, empties = list(dict.fromkeys(teacher.photos)), list(map(Path, evenly(ground.empties, _EMPTY_PHOTOS)))
-        till = calibrate(self._raw_detector(teacher, framing), paths, empties, ground.views, self.embed)
+        paths = list(dict.fromkeys(teacher.photos))
+        till = calibrate(self._raw_detector(teacher, framing), paths, ground, self.guide, self.embed)
         reviews = list(map(till.reader.review, till.evidence))
-        examination = examine(till, reviews, ground.opinion, self.catalogue_alone)
+        examination = examine(till, reviews, ground.opinion, self.guide)
         self._write_model(teacher.folder / "model", teacher.model, till, examination.failure)
 
         assert till.reader.gallery is not None
         crowd = max(ground.opinion.crowd, float(np.quantile([review.billed.sum() for review in reviews], 0.95)))
-        framing = replace(
-            _with_known_sizes(framing, till.reader.gallery, ground.views), most_items=most_items_for(crowd)
-        )
+        if ground.has_catalogue:
+            framing = _with_known_sizes(framing, till.reader.gallery, till.views)
+        framing = replace(framing, most_items=most_items_for(crowd))
         # Each stage has its own, since a run may be resumed from the stage before.
         number = state.record.get("labelling", 0) + 1
         materials = f"materials_{number}"

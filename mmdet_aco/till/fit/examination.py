@@ -10,6 +10,7 @@ from ...gallery.calibration import FEWEST_CROPS
 from ...gallery.gallery import Gallery
 from ...ops.boxes import areas, intersections, overlaps
 from ..review import Evidence, Review
+from ..sales.basket_match import UNSEEN
 from .calibration import Calibrated
 from .second_opinion import FEWEST_SURE, SecondOpinion
 
@@ -19,17 +20,21 @@ _LEAST_FOUND = 0.8
 _LEAST_AGREED, _COUNT_ERROR = 0.5, 0.15
 # Face-down and hidden items are not recognised without help from other real crops, but some always are.
 _LEAST_RECOGNISED = 0.2
+# With the sales of other baskets, up to about this share of a small catalogue is confirmed by chance.
+_LEAST_CONFIRMED = 0.6
 
 _FAILURES = {
     "empty": "it found almost no items in the checkout photos",
     "catalogue": "the items in the checkout photos do not look like the catalogue's products",
     "missed": "it misses or splits items that are plain to see",
+    "sales": "the items in the checkout photos do not follow the sales log",
     "count": "it cannot count the items in most photos",
 }
 _REMEDIES = {
     "empty": "Check that the photos show baskets of these products, and fit again with more time.",
     "catalogue": "Check that the catalogue is this shop's, and that the cut-outs in the report are whole products.",
     "missed": "Fit again with more time, and check that the cut-outs in the report are whole products.",
+    "sales": "Check that each sale is tied to its own photo, in set_aside.csv, or give catalogue photos too.",
     "count": "Fit again with more time, or with photos in which the items lie further apart.",
 }
 _ADVICE = {
@@ -53,6 +58,8 @@ class Examination:
         items, recognised: The items on the bills, and those that the catalogue alone is enough to name.
         agreed, passed: The photos whose density map about agrees with the bill, and those that need no review.
         commonest_reason: The code that most often sends a photo for review.
+        sold, confirmed: The items in the sales, and those with a box that other photos give the same name. Sales
+            examine a till better than a second opinion does, and then take its place.
     """
 
     sure: int
@@ -63,16 +70,21 @@ class Examination:
     agreed: int
     passed: int
     commonest_reason: str
+    sold: int = 0
+    confirmed: int = 0
 
     @property
     def cause(self) -> str:
         """Why the till fails, as a key of ``_FAILURES``. Empty if it does not."""
         if self.items < FEWEST_CROPS:
             return "empty"
-        if self.recognised < _LEAST_RECOGNISED * self.items:
+        if self.sold:
+            if self.confirmed < _LEAST_CONFIRMED * self.sold:
+                return "sales"
+        elif self.recognised < _LEAST_RECOGNISED * self.items:
             # Parts of items are not recognised either, and then the second opinion knows more than the till.
             return "missed" if self.sure >= 3 * FEWEST_SURE else "catalogue"
-        if self.sure >= FEWEST_SURE and self.found < _LEAST_FOUND * self.sure:
+        elif self.sure >= FEWEST_SURE and self.found < _LEAST_FOUND * self.sure:
             return "missed"
         return "count" if self.agreed < _LEAST_AGREED * self.photos else ""
 
@@ -117,6 +129,7 @@ def examine(
     examined = [(one, *billed[one.path.resolve()]) for one in opinion.photos if one.path.resolve() in billed]
     found = [hit for one, size, boxes in examined for hit in found_items(one.boxes_in(size), boxes)]
     recognised = catalogue_alone.match(till.crops).known(catalogue_alone.policy) if till.crops else np.zeros(0)
+    matched = list(till.teaching.photos.values()) if till.teaching else []
     codes = Counter(code for review in reviews for code in {reason.code for reason in review.reasons})
     return Examination(
         sure=len(found),
@@ -127,4 +140,8 @@ def examine(
         agreed=sum(map(_count_agrees, till.evidence, reviews)),
         passed=sum(not review.reasons for review in reviews),
         commonest_reason=max(sorted(codes), key=codes.__getitem__, default=""),
+        sold=sum(one.sold for one in matched),
+        confirmed=sum(
+            int(one.match.confirmed.sum()) for one in matched if not one.match.fault or one.match.fault == UNSEEN
+        ),
     )

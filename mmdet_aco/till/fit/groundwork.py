@@ -23,6 +23,10 @@ class Groundwork:
     """``folder`` also holds the encoder's weights, if there is an ``encoder_shape``.
 
     Attributes:
+        views: What the model's gallery starts from. With sales, some or all of the ``products`` may have none.
+        guide: The views of the cut-outs in the scenes. They are a first guess if those were found through sales.
+        sales: By photo, what was sold.
+        cut_out_sides: The sizes of cut-outs that were found through sales, in photo lengths.
         empties: Photos of the bare counter.
         trusted: By photo, the boxes that people have labelled, in photo lengths. They replace the model's own.
     """
@@ -30,18 +34,29 @@ class Groundwork:
     folder: Path
     products: list[Product]
     views: Views
+    guide: Views
     camera: Camera
     opinion: SecondOpinion
     photo_size: list[int]
     encoder_shape: dict[str, Any] | None
     empties: list[str]
     trusted: dict[str, list[list[float]]]
+    sales: dict[str, dict[str, int]]
+    cut_out_sides: list[float] | None
+
+    @property
+    def has_catalogue(self) -> bool:
+        return self.cut_out_sides is None
 
     def write(self) -> None:
         write_arrays(self.folder, "views", vars(self.views))
+        write_arrays(self.folder, "guide", vars(self.guide))
         write_arrays(self.folder, "camera", vars(self.camera))
         write_photo(self.folder / _SURFACE, self.camera.surface)
-        plain = {name: getattr(self, name) for name in ("photo_size", "encoder_shape", "empties", "trusted")}
+        plain = {
+            name: getattr(self, name)
+            for name in ("photo_size", "encoder_shape", "empties", "trusted", "sales", "cut_out_sides")
+        }
         write_json(
             self.folder / _FILE,
             plain | {"products": list(map(asdict, self.products)), "opinion": self.opinion.to_json()},
@@ -54,8 +69,8 @@ class Groundwork:
             [Product(**one) for one in fields.pop("products")],
             SecondOpinion.from_json(fields.pop("opinion")),
         )
-        views, camera = (load_file(folder / f"{name}.safetensors") for name in ("views", "camera"))
-        return cls(folder, products, Views(**views), Camera(**camera), opinion, **fields)
+        views, guide, camera = (load_file(folder / f"{name}.safetensors") for name in ("views", "guide", "camera"))
+        return cls(folder, products, Views(**views), Views(**guide), Camera(**camera), opinion, **fields)
 
     def backgrounds(self) -> list[str]:
         """For scenes: the photos of the bare counter, and the recovered surface, since those may be out of date."""
@@ -70,7 +85,9 @@ class Groundwork:
 
     def copy_parts(self, model: Path) -> None:
         """Copy the parts that go into a model folder as they are."""
-        shutil.copytree(self.folder, model, ignore=shutil.ignore_patterns(_FILE, _SURFACE), dirs_exist_ok=True)
+        shutil.copytree(
+            self.folder, model, ignore=shutil.ignore_patterns(_FILE, _SURFACE, "views.*", "guide.*"), dirs_exist_ok=True
+        )
 
 
 def quick_encoder(folder: Path, shape: dict[str, Any] | None) -> Encoder | None:

@@ -5,22 +5,29 @@ from pathlib import Path
 
 from natsort import natsorted
 
+from ...gallery.products import merged_products
 from ...inference.frames import unlabelled_files
 from ...io.annotations import Annotations
 from ...io.coco import read_coco
-from ...io.errors import InputError
+from ...io.errors import InputError, listing
 from ...io.exemplars import Catalogue, read_catalogue
 from ...io.files import PathLike, fingerprint
 from ...io.flagged import without_guesses
 from ...io.model_folder import CARD, ModelFolder
 from ...io.photos import list_photos, readable_photos
 from ...io.product_table import with_product_table
+from ...io.sales import SalesLog, read_sales
 from ...io.sizes import with_sizes
+from ...structures import Product
 
 
 @dataclass(frozen=True)
 class FitInputs:
-    catalogue: Catalogue
+    """``products`` are the catalogue's, then the others of the model being continued, then the others of the log."""
+
+    catalogue: Catalogue | None
+    products: list[Product]
+    sales: SalesLog | None
     stills: list[Path]
     damaged: list[Path]
     videos: list[Path]
@@ -37,11 +44,36 @@ class FitInputs:
             settings += (self.labelled.photos,)
         files += [self.labelled.source] if self.labelled else []
         files += [self.start.file(CARD)] if self.start else []
-        return fingerprint(self.catalogue.fingerprint(*settings), files)
+        if self.sales:
+            files.append(self.sales.path)
+            settings += (self.products,)
+        return fingerprint(self.catalogue.fingerprint(*settings) if self.catalogue else settings, files)
+
+
+def _catalogue_first(catalogue: list[Product], earlier: ModelFolder | None) -> list[Product]:
+    if earlier is None:
+        return catalogue
+    position = {product.name: label for label, product in enumerate(catalogue)}
+    merged = merged_products(earlier.card.products, catalogue)
+    return sorted(merged, key=lambda product: position.get(product.name, len(position)))
+
+
+def _read_log(path: PathLike, known: list[Product], table: PathLike | None) -> SalesLog:
+    """``table`` gives codes to the products, where there is no catalogue for it to have gone with."""
+    if table and known:
+        known, table = with_product_table(known, table), None
+    log = read_sales(path, known)
+    if known and not {product.name for product in known} & {name for sale in log.sales for name in sale.counts}:
+        raise InputError(
+            f"{path}: sells {listing((product.name for product in log.products[len(known) :]), 2)}, and none of "
+            f"{listing((product.name for product in known), 2)}; give those their SKUs or barcodes with --products"
+        )
+    return replace(log, products=with_product_table(log.products, table)) if table else log
 
 
 def read_inputs(
-    exemplars: PathLike,
+    exemplars: PathLike | None,
+    sales: PathLike | None,
     photos: PathLike | None,
     sizes: PathLike | None,
     products: PathLike | None,
@@ -51,20 +83,26 @@ def read_inputs(
     val: PathLike | None,
     start: PathLike | None,
 ) -> FitInputs:
-    catalogue = read_catalogue(exemplars, photos)
-    if products:
+    if not (exemplars or sales):
+        raise InputError("give --exemplars, --sales or both")
+    earlier = ModelFolder(start) if start else None
+    if earlier and not (earlier.card.has_gallery and earlier.card.runtime == "torch"):
+        raise InputError(f"{start}: only a model that fit or enroll wrote can be continued")
+    catalogue = read_catalogue(exemplars, photos) if exemplars else None
+    if catalogue and products:
         catalogue = replace(catalogue, products=with_product_table(catalogue.products, products))
-    catalogue = with_sizes(catalogue, sizes) if sizes else catalogue
+    catalogue = with_sizes(catalogue, sizes) if catalogue and sizes else catalogue
+    known = _catalogue_first(catalogue.products if catalogue else [], earlier)
+    log = _read_log(sales, known, None if catalogue else products) if sales else None
+    known = log.products if log else known
     listed, videos = unlabelled_files(unlabelled)
     stills, surfaces = readable_photos(listed), readable_photos(list_photos(backgrounds)) if backgrounds else []
     trusted = without_guesses(read_coco(labelled).readable()) if labelled else None
     scored = read_coco(val).readable() if val else None
-    earlier = ModelFolder(start) if start else None
-    if earlier and not (earlier.card.has_gallery and earlier.card.runtime == "torch"):
-        raise InputError(f"{start}: only a model that fit or enroll wrote can be continued")
-    names = [*catalogue.names, *(product.name for product in earlier.card.products)] if earlier else catalogue.names
     for labels in filter(None, (trusted, scored)):
-        labels.labels_in(names)
+        # A log need not have sold all that the val photos show.
+        if not (log and labels is scored):
+            labels.labels_in([product.name for product in known])
         labels.check_photos()
     damaged = [path for path in set(listed) - set(stills) if path.is_file()]
-    return FitInputs(catalogue, stills, damaged, videos, surfaces, trusted, scored, earlier)
+    return FitInputs(catalogue, known, log, stills, damaged, videos, surfaces, trusted, scored, earlier)

@@ -1,4 +1,4 @@
-"""`fit`: from catalogue photos and unlabelled checkout photos to a model that reads baskets."""
+"""`fit`: from checkout photos, with catalogue photos or a sales log, to a model that reads baskets."""
 
 import logging
 import shutil
@@ -7,74 +7,38 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from natsort import natsorted
 
-from ...gallery.calibration import fit_gallery
-from ...gallery.gallery import Crops
-from ...gallery.products import changes
-from ...gallery.views import Views
 from ...inference.frames import delete_frames, with_frames
 from ...inference.loading import BACKBONE, ENCODER, backbone_options
 from ...io.errors import InputError
-from ...io.exemplars import Catalogue
 from ...io.files import CACHE, PathLike, job_folder, refuse_overwrite, write_json
 from ...io.model_folder import ModelFolder, write_arrays
 from ...io.pseudo_labels import PseudoLabelFile
-from ...synthesis.cutout import SEGMENTER, cut_out
-from ..reader import open_model
-from ..validation import validate_checkout
+from ...synthesis.cutout import SEGMENTER
 from .examination import Examination
-from .groundwork import Groundwork, quick_encoder
 from .inputs import FitInputs, read_inputs
 from .plan import Effort
+from .preparation import prepare
 from .report import checkout_report
-from .result import FitResult, review_gallery
-from .second_opinion import second_opinion
-from .survey import survey
-from .views import catalogue_views, measure_camera, with_corrections, with_earlier_products
+from .result import FitResult, summarise
+from .sales_plan import plan_sales
+from .sales_result import settle_sales
 
 if TYPE_CHECKING:
     from .training import Training
 
 # Of the time that is left when training starts. The rest goes to labelling and examining after each stage.
 _TRAINING_SHARE = 0.65
+MAX_ERROR = 0.01
 
 log = logging.getLogger(__name__)
 
 
 def _minutes_in_format_1(given: FitInputs) -> float:
     """The default that is part of such a run's fingerprint."""
-    minutes = float(np.clip(len(given.catalogue.exemplars) / 4, 15, 55))
+    minutes = float(np.clip(len(given.catalogue.exemplars if given.catalogue else ()) / 4, 15, 55))
     return minutes / 5 if given.start else minutes
-
-
-def _lay_groundwork(
-    given: FitInputs,
-    catalogue: Catalogue,
-    photos: list[Path],
-    cache: Path,
-    effort: Effort,
-    segmenter: str | None,
-    encoder_shape: dict[str, Any] | None,
-) -> Groundwork:
-    folder = cache / "groundwork"
-    encoder, shop = quick_encoder(folder, encoder_shape), survey(photos, effort.surveyed, segmenter, cache)
-    camera = measure_camera(catalogue, shop, cache)
-    products, views = catalogue.products, catalogue_views(catalogue, encoder, camera, cache, effort.views)
-    opinion = second_opinion(shop, fit_gallery(views), encoder)
-    if given.start:
-        products, views = with_earlier_products(catalogue, views, given.start)
-    views = with_corrections(views, [product.name for product in products], given.labelled, encoder)
-    if given.start:
-        for line in changes(given.start.card.products, given.start.record("views", Views), products, views):
-            log.info("%s", line)
-    trusted = {}
-    if labelled := given.labelled:
-        for index, (photo, rows) in enumerate(zip(labelled.photos, labelled.rows, strict=True)):
-            trusted[str(labelled.path(index).resolve())] = (labelled.boxes.xyxy[rows] / max(photo.size)).tolist()
-    empties = [str(path.resolve()) for path in given.backgrounds]
-    groundwork = Groundwork(folder, products, views, camera, opinion, list(shop.size), encoder_shape, empties, trusted)
-    groundwork.write()
-    return groundwork
 
 
 def _train_and_examine(
@@ -95,11 +59,13 @@ def _train_and_examine(
 
 
 def fit(
-    exemplars: PathLike,
-    unlabelled: PathLike,
-    out: PathLike,
+    exemplars: PathLike | None = None,
+    unlabelled: PathLike | None = None,
+    out: PathLike | None = None,
     backgrounds: PathLike | None = None,
     *,
+    sales: PathLike | None = None,
+    max_error: float = MAX_ERROR,
     labelled: PathLike | None = None,
     start: PathLike | None = None,
     val: PathLike | None = None,
@@ -119,7 +85,10 @@ def fit(
 
     Args:
         exemplars: A COCO file, whose photos' folder ``photos`` may give, or a folder per product.
-        unlabelled: A folder of checkout photos or videos, or one video.
+            With ``sales`` it may be left out.
+        unlabelled, out: Always needed. The first is a folder of checkout photos or videos, or one video.
+        sales: The till's log of those baskets.
+        max_error: The share of passed baskets that may be wrong. Review is set for it on held-out sales.
         backgrounds: A folder of photos of the empty counter. Without it, the surface is recovered.
         labelled: A COCO file of corrected baskets, trusted over the model's own labels.
         start: A model to continue. Its networks take the place of ``backbone`` and ``encoder``, and its
@@ -137,10 +106,14 @@ def fit(
         options: Changes to ``configs/fit_checkout.py``, as ``--cfg-options`` gives them.
     """
     began = time.monotonic()
-    refuse_overwrite(Path(out, "model"))
-    given = read_inputs(exemplars, photos, sizes, products, unlabelled, backgrounds, labelled, val, start)
+    if unlabelled is None or out is None:
+        raise InputError("fit needs unlabelled and out")
     if minutes and steps:
         raise InputError("give minutes or steps, not both")
+    if not 0 < max_error < 1 or (max_error != MAX_ERROR and not sales):
+        raise InputError("--max-error is a share, such as 0.01, and needs --sales to measure it on")
+    refuse_overwrite(Path(out, "model"))
+    given = read_inputs(exemplars, sales, photos, sizes, products, unlabelled, backgrounds, labelled, val, start)
 
     from ...inference.dinov2 import pretrained_encoder
     from .training import Training
@@ -151,16 +124,21 @@ def fit(
     else:
         shape, weights = pretrained_encoder(encoder) if encoder else (None, {})
         first_weights = backbone_options(backbone)
-    settings = seed, segmenter, backbone, encoder, options
+    settings = seed, segmenter, backbone, encoder, options, *([max_error] if sales else [])
     in_format_1 = given.fingerprint(minutes or _minutes_in_format_1(given), *settings, in_format_1=True)
     with job_folder(out, "fit", given.fingerprint(minutes, steps, item_size, *settings), in_format_1) as folder:
-        run, effort = folder.resolve(), Effort.within(minutes, len(given.catalogue.products))
-        real = [path.resolve() for path in with_frames(given.stills, given.videos, run / CACHE, effort.photos)]
-        cut = cut_out(given.catalogue, run / CACHE, segmenter)
-        log.info("Learning %d products from %d checkout photos", len(cut.catalogue.products), len(real))
+        run, effort = folder.resolve(), Effort.within(minutes, len(given.products))
+        plan = given.sales and plan_sales(
+            given.sales, given.stills, given.videos, run / CACHE, max_error, effort.photos if minutes else None
+        )
+        sold = {str(path): sale.counts for path, sale in plan.learnt.items()} if plan else {}
+        real = natsorted(map(Path, sold), key=str) or [
+            path.resolve() for path in with_frames(given.stills, given.videos, run / CACHE, effort.photos)
+        ]
+        log.info("Learning %d products from %d checkout photos", len(given.products), len(real))
         if shape:
             write_arrays(run / CACHE / "groundwork", "encoder", weights)
-        groundwork = _lay_groundwork(given, cut.catalogue, real, run / CACHE, effort, segmenter, shape)
+        cut, groundwork = prepare(given, real, sold, run / CACHE, effort, segmenter, shape)
         val_file = given.val.source.resolve() if given.val else None
         training = Training(
             run, cut.catalogue, groundwork, real, val_file, first_weights, minutes, steps, seed, options or {}
@@ -168,21 +146,15 @@ def fit(
         deadline = began + 60 * minutes if minutes else None
         loop, examination = _train_and_examine(training, item_size or groundwork.opinion.item, given.start, deadline)
 
-        model = ModelFolder(loop.folder / "model")
-        reader = open_model(model.path)
-        assert reader.gallery is not None
-        crops = model.record("crops", Crops) if model.has("crops") else None
-        never_seen, confused = review_gallery(reader.gallery, crops, [product.name for product in groundwork.products])
-        checked = validate_checkout(reader, given.val) if given.val else None
-        verdict = {"verdict": examination.verdict(), "ready": not examination.cause}
-        result = FitResult(
-            folder / "model", loop.history, never_seen, confused, checked, examination.verdict(), not examination.cause
-        )
-        write_json(run / "summary.json", verdict | vars(result) | {"model": "model"}, indent=1)
+        model = loop.folder / "model"
+        names = [product.name for product in given.products]
+        from_sales = settle_sales(model, plan, names, max_error, run) if plan else None
+        result = summarise(model, folder / "model", loop.history, examination, from_sales, given.val)
+        write_json(run / "summary.json", result.to_json(), indent=1)
         labels = list(PseudoLabelFile(loop.folder / "final.jsonl"))
         checkout_report(run / "report.html", result, cut, loop.source.generator, labels)
         # The model appears last, since it marks the run as finished.
-        model.path.replace(run / "model")
+        model.replace(run / "model")
         delete_frames(run / CACHE)
         for materials in run.glob(f"training*/{CACHE}/materials_*"):
             shutil.rmtree(materials)

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ...gallery.gallery import Gallery, real_crops
+from ...gallery.gallery import Crops, Gallery, real_crops
 from ...inference.crops import Encoder
 from ...io import masks as mask_io
 from ...io.photos import photo_size, read_photo, resize, size_of, with_long_side
@@ -64,14 +64,18 @@ class SecondOpinion:
         return cls(photos, fields["item"], fields["crowd"])
 
 
+def region_crops(path: Path, regions: Regions, encoder: Encoder | None) -> Crops:
+    photo = read_photo(path, with_long_side(photo_size(path), min(3 * max(regions.size), max(photo_size(path)))))
+    return real_crops(photo, regions.boxes * max(photo.shape) / max(regions.size), encoder)
+
+
 def second_opinion(shop: Survey, gallery: Gallery, encoder: Encoder | None) -> SecondOpinion:
     """``gallery`` has seen no real crop, so nothing that the detector found has a part in this."""
     photos, rated = [], []
     for path, regions in shop.regions.items():
         if not regions.masks:
             continue
-        photo = read_photo(path, with_long_side(photo_size(path), min(3 * max(regions.size), max(photo_size(path)))))
-        matches = gallery.match(real_crops(photo, regions.boxes * max(photo.shape) / max(regions.size), encoder))
+        matches = gallery.match(region_crops(path, regions, encoder))
         # Of a pack and its logo, which may score alike, the pack is the item.
         apart = nms_indices(regions.boxes, matches.best * regions.sides**0.3, _MOST_SHARED, "smaller")
         sure = apart[(matches.known(gallery.policy) & matches.clear(gallery.policy))[apart]]

@@ -9,8 +9,8 @@ import numpy as np
 from ...gallery.gallery import Gallery
 from ...inference.detector import Detector
 from ...ops.boxes import areas
-from .calibration import CropCache, see
 from .framing import Framing
+from .seen import CropCache, see
 
 # A young detector's raw scores are low.
 _LEAST_SCORE = 0.35

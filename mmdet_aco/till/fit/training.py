@@ -103,11 +103,13 @@ class Training:
         profile, most_items = PROFILES[not narrow, torch.cuda.is_available()], most_items_for(ground.opinion.crowd)
         # Until real boxes show otherwise, sizes in the catalogue say little, so every product is shown at many.
         guesses = (even_scales(self.catalogue, 0.7) * np.sqrt(mask_areas(self.catalogue))).round(2).tolist()
+        if ground.cut_out_sides:
+            guesses = np.divide(ground.cut_out_sides, ground.opinion.item).round(2).tolist()
         framing = Framing(
             ground.photo_size, profile.target_item_px, item, most_items, guesses, False, ground.camera.numbers.tolist()
         )
         steps = self.steps or default_steps(
-            profile, most_items, len(ground.products), self.minutes, continued=not in_full
+            profile, most_items, len(self.catalogue.products), self.minutes, continued=not in_full
         )
         config = load_config(config_path("fit_checkout.py"), work_dir=str(work_dir))
         for layer in (

@@ -1,5 +1,6 @@
 """What `fit`'s gallery knows before training: the catalogue as the till sees it, and any corrected items."""
 
+from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 
@@ -7,7 +8,6 @@ import numpy as np
 from safetensors.numpy import load_file, save
 
 from ...gallery.gallery import real_crops
-from ...gallery.products import merged_products
 from ...gallery.sizes import best_scales
 from ...gallery.views import Camera, Views, view_catalogue
 from ...inference.crops import CROP, Encoder
@@ -16,7 +16,6 @@ from ...io.exemplars import Catalogue
 from ...io.files import atomic
 from ...io.model_folder import ModelFolder
 from ...io.photos import evenly, read_photo, resize, size_of, with_long_side
-from ...structures import Product
 from ...synthesis.photometric import measure_response
 from ...synthesis.scenes import Composer, Recipe
 from ...synthesis.sprites import SpriteBank, even_scales
@@ -54,34 +53,29 @@ def catalogue_views(catalogue: Catalogue, encoder: Encoder | None, camera: Camer
     return Views(**load_file(file))
 
 
-def with_earlier_products(catalogue: Catalogue, views: Views, start: ModelFolder) -> tuple[list[Product], Views]:
-    """Add what only the model being continued has: enrolled products and photos, SKUs, and corrected items."""
-    earlier = start.record("views", Views)
-    position = {name: label for label, name in enumerate(catalogue.names)}
-    products = merged_products(start.card.products, catalogue.products)
-    products.sort(key=lambda product: position.get(product.name, len(position)))
-    earlier = earlier.relabelled([product.name for product in start.card.products], [one.name for one in products])
+def with_earlier_views(views: Views, names: list[str], start: ModelFolder, sold: Collection[str]) -> Views:
+    """Add what only the model being continued has. Its guesses at the ``sold`` products are made anew."""
+    earlier = start.record("views", Views).relabelled([product.name for product in start.card.products], names)
+    earlier = earlier.rows(~(earlier.is_guess & np.isin(names, list(sold))[earlier.label]))
+    if not len(views.label):
+        return earlier
     kept = earlier.without_repeats_of(views)
     # Today's catalogue is the first group, and the earlier ones follow it.
-    return products, Views.join([views, replace(kept, scale_group=kept.scale_group + (kept.scale_group > 0))])
+    return Views.join([views, replace(kept, scale_group=kept.scale_group + (kept.scale_group > 0))])
 
 
 def with_corrections(views: Views, names: list[str], labelled: Annotations | None, encoder: Encoder | None) -> Views:
     """Add the items that people have labelled, as further exemplars."""
-    parts = [views]
+    parts, unknown = [views], np.full((1, *views.outlines.shape[1:]), np.nan, np.float32)
     for index, rows in enumerate(labelled.rows if labelled else ()):
         assert labelled is not None
         if len(rows):
             photo = read_photo(labelled.path(index), labelled.photos[index].size)
             crops, labels = real_crops(photo, labelled.boxes.xyxy[rows], encoder), labelled.labels_in(names)[rows]
             # A box shows one angle. The product's own outline, scaled to fit that box, gives the others.
-            outlines = views.outlines[[np.flatnonzero(views.label == label)[0] for label in labels]]
+            outlines = np.stack([np.r_[views.outlines[views.label == label], unknown][0] for label in labels])
             scaled = outlines + best_scales(crops.sides, outlines)[:, None, None]
-            parts.append(
-                Views(
-                    labels, crops.features, scaled, np.full(len(rows), -1), np.ones(len(rows), bool), 0 * views.scatter
-                )
-            )
+            parts.append(Views.of(labels, crops.features, scaled, np.full(len(rows), -1), 0 * views.scatter))
     joined = Views.join(parts)
     keep = ~joined.is_correction
     for label in np.unique(joined.label[~keep]):

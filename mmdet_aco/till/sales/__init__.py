@@ -1,0 +1,1 @@
+"""Learning from what a barcode till says was sold."""
