@@ -20,12 +20,14 @@ _ADAPTATIONS = 3
 # Real crops resemble one another more than any catalogue photo, whatever they show.
 CORRECTION_DISCOUNT = 0.9
 _TIE = 0.05
+# Crops this share of all apart show other baskets, and those keep at least this much of their score.
+_APART, _LEAST_CARRY_OVER = 0.1, 0.6
 _SIZE_SPREADS, _EXCESS_SPREADS = 3.5, 2.0
+# A pack that can be seen under another adds a fifth to its area, or more.
+_LEAST_EXCESS = float(np.log(1.2) / 2)
 # Left out of a catalogue, a product scores up to this many times its likeness to the nearest other, as a share of
 # that one's typical score. Past the limits, too many true items would be flagged, or too many strangers pass.
 _STRANGER_FACTOR, _TYPICAL_SHARES = 1.3, (0.5, 0.74)
-# A crop with this share of its product's typical score is above any look-alike, and may vouch for others.
-_SURE_SHARE = 0.85
 
 
 def _in_catalogue(views: Views) -> np.ndarray:
@@ -84,11 +86,30 @@ def _adapted(gallery: Gallery, views: Views, covariance: np.ndarray, crops: Crop
     return replace(gallery, outlines=outlines, footprints=footprints, policy=policy)
 
 
+def _as_on_another_day(gallery: Gallery, views: Views, crops: Crops, matches: Matches) -> Matches:
+    """Lower the scores of crops whose exemplar is real items, since they and their near copies may be those items.
+
+    The crops are in the order of time. The factor is how well they match such exemplars made from other times alone.
+    """
+    real = views.is_correction[matches.exemplars[:, 0]]
+    whitened, ratios = gallery.whitened(crops.features), []
+    for label in np.unique(matches.labels[real, 0]):
+        rows = np.flatnonzero(real & (matches.labels[:, 0] == label))
+        apart, own = abs(rows[:, None] - rows) > _APART * len(real), matches.exemplars[rows, 0]
+        elsewhen = [normalised((apart & (own == one)) @ whitened[rows]) for one in np.unique(own)]
+        likeness = CORRECTION_DISCOUNT * np.max([(means * whitened[rows]).sum(1) for means in elsewhen], axis=0)
+        ratios += (likeness / matches.likeness[rows, 0])[apart.any(1)].tolist()
+    factor = np.clip(np.median(ratios or [0]), _LEAST_CARRY_OVER, 1)
+    scores = matches.scores.copy()
+    scores[real, 0] = np.maximum(factor * scores[real, 0], scores[real, 1])
+    return replace(matches, scores=scores)
+
+
 def _lookalike_share(gallery: Gallery) -> float:
-    nearest = []
+    nearest, prototypes = [], normalised(gallery.prototypes)
     for label in np.unique(gallery.label):
         own = gallery.label == label
-        likeness = gallery.prototypes[own] @ gallery.prototypes[~own].T
+        likeness = prototypes[own] @ prototypes[~own].T
         nearest.append(min(likeness.max(initial=0), gallery.policy.twin_likeness))
     return float(np.clip(_STRANGER_FACTOR * np.quantile(nearest, 0.9), *_TYPICAL_SHARES))
 
@@ -141,20 +162,20 @@ def fit_gallery(views: Views, crops: Crops | None = None) -> Gallery:
     for _ in range(_ADAPTATIONS):
         gallery = _adapted(gallery, views, covariance, crops)
     # Calibrate before filling the memory bank, or each crop is its own nearest neighbour.
-    matches = gallery.match(crops)
+    matches = _as_on_another_day(gallery, views, crops, gallery.match(crops))
     policy, typical = _calibrated(gallery.policy, matches, _lookalike_share(gallery)), typical_scores(matches, 3)
     policy = replace(policy, size_makes_unknown=not np.isfinite(crops.footprints).any())
     named = matches.known(policy) & matches.clear(policy)
     usual, spread = usual_footprints(views, crops.whole_footprints[named], matches.exemplars[named, 0])
     size_spread = policy.footprint_spread if np.isfinite(gallery.footprints).any() else policy.size_spread
-    sure = named & (matches.best >= _SURE_SHARE * typical[matches.labels[:, 0]])
+    sure = named & (matches.best >= policy.sure_share * typical[matches.labels[:, 0]])
     return replace(
         gallery,
         policy=replace(
             policy,
             max_size_gap=_SIZE_SPREADS * size_spread,
             max_usual_gap=_SIZE_SPREADS * spread,
-            max_excess=_EXCESS_SPREADS * spread,
+            max_excess=max(_EXCESS_SPREADS * spread, _LEAST_EXCESS),
         ),
         usual_footprints=usual,
         typical_scores=typical,

@@ -111,6 +111,21 @@ class Gallery:
         neighbours = np.einsum("nk,nkd->nd", weights, self.memory_bank[nearest])
         return normalised(queries + self.policy.neighbour_weight * neighbours)
 
+    def _size_penalty(self, shortlist: np.ndarray, likeness: np.ndarray, misfit: np.ndarray) -> np.ndarray:
+        """Size chooses between two sizes of one design. Against another print it counts for little, since an item
+        that is hidden, or further from the camera, has the wrong size for every name.
+        """
+        policy, rows = self.policy, np.arange(len(shortlist))
+        nearest = shortlist[rows, likeness.argmax(1)]
+        same_design = np.stack(
+            [self.prototypes[row] @ self.prototypes[one] for row, one in zip(shortlist, nearest, strict=True)]
+        )
+        same_design = (same_design > policy.twin_likeness) | (self.label[shortlist] == self.label[nearest, None])
+        full, mild = np.minimum(misfit, policy.size_cap), np.minimum(misfit, policy.size_cap_across_designs)
+        best_fit = np.where(same_design, full, np.inf).min(1, keepdims=True)
+        excused = (best_fit - policy.size_cap_across_designs).clip(0)
+        return policy.size_weight * (np.where(same_design, full - excused, mild) - 1)
+
     @one_blas_thread
     def match(self, crops: Crops) -> Matches:
         policy = self.policy
@@ -128,7 +143,7 @@ class Gallery:
         measured = np.isfinite(footprint_gaps)
         misfit = np.where(measured, (misfit + (footprint_gaps / policy.footprint_spread) ** 2) / 2, misfit)
         gaps = np.where(measured, footprint_gaps, gaps)
-        scores = likeness - policy.size_weight * (np.minimum(misfit, policy.size_cap) - 1)
+        scores = likeness - self._size_penalty(shortlist, likeness, misfit)
 
         places = np.full((len(scores), CHOICES), -1)
         for row, order in enumerate(np.argsort(-scores, axis=1)):

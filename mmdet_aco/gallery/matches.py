@@ -22,7 +22,7 @@ class MatchPolicy:
         min_margin: The lead that a name needs over the next. Calibrated on the gaps between runners-up.
         size_spread: The spread of log sizes within a product. Calibrated on real boxes.
         size_weight, size_cap: A score loses this much for each squared ``size_spread`` of misfit, up to the cap.
-            Size then separates two sizes of one design, and cannot outvote a different print.
+        size_cap_across_designs: The lower cap for all but the choice between two sizes of one design.
         neighbours, neighbour_likeness, neighbour_weight: A crop is averaged with so many real crops that are at
             least this alike, at this weight.
         footprint_spread: The same for log footprints, which count as much as boxes do where they are known.
@@ -34,6 +34,7 @@ class MatchPolicy:
         max_size_gap, max_usual_gap: How far an item's log size may be from its catalogue photo's, and from what is
             usual for it at the till. Calibrated on real items.
         max_excess: A tighter limit on the second gap for an item that is too large, since it may hide another.
+        sure_share: With this share of its product's typical score, a crop shows that product and nothing else.
         max_zoom: How much of the second gap is put down to the camera, if the basket's other items share it.
         twin_likeness: Products whose catalogue photos are this alike may be two sizes of one design.
         twin_margin, twin_size_margin: The lead over such a twin that the print needs, or else the log size.
@@ -46,6 +47,7 @@ class MatchPolicy:
     footprint_spread: float = 0.1
     size_weight: float = 0.025
     size_cap: float = 9.0
+    size_cap_across_designs: float = 3.0
     neighbours: int = 8
     neighbour_likeness: float = 0.6
     neighbour_weight: float = 0.5
@@ -57,6 +59,7 @@ class MatchPolicy:
     max_size_gap: float = 0.3
     max_usual_gap: float = 0.3
     max_excess: float = 0.3
+    sure_share: float = 0.85
     max_zoom: float = 0.1
     twin_likeness: float = 0.6
     twin_margin: float = 0.25
@@ -121,10 +124,12 @@ class Matches:
         """The crops that are larger or smaller than their products: another size, two packs, or a hidden one."""
         measured = self.usual_gap[in_basket & np.isfinite(self.usual_gap)]
         zoom = np.median(measured).clip(-policy.max_zoom, policy.max_zoom) if len(measured) > 2 else 0
-        gaps = self.usual_gap - zoom
+        # What the others share may excuse an item, and cannot accuse one that has its usual size.
+        gaps = self.usual_gap - np.clip(zoom, np.minimum(self.usual_gap, 0), np.maximum(self.usual_gap, 0))
+        impure = self.likeness[:, 0] < policy.sure_share * np.where(self.typical[:, 0] > 0, self.typical[:, 0], np.inf)
         return (
-            (gaps > policy.max_excess)
-            | (gaps < -policy.max_usual_gap)
+            (abs(gaps) > policy.max_usual_gap)
+            | ((gaps > policy.max_excess) & impure)
             | (abs(self.size_gaps[:, 0]) > policy.max_size_gap)
         )
 

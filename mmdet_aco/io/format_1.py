@@ -11,6 +11,7 @@ _REVIEW = {"strangers_need_count": True, "count_tolerance": 0.4}
 _MATCHING = {
     "size_weight": 0.025,
     "size_cap": 9.0,
+    "size_cap_across_designs": 9.0,
     "neighbours": 8,
     "neighbour_weight": 0.5,
     "typical_share": 0.55,

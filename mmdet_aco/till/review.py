@@ -142,7 +142,10 @@ def _may_be_missed(evidence: Evidence, billed: np.ndarray, policy: ReviewPolicy,
     apart = shared.sum(1) < policy.split_overlap * areas(boxes)
     # A box around a billed item and its shadow is no second item.
     holds = shared > policy.same_item_overlap * areas(boxes[billed])
-    repeats = (holds & (matches.labels[:, :1] == matches.labels[billed, 0])).any(1)
+    # Nor is a part of one that has its usual size.
+    usual = abs(matches.usual_gap[billed]) <= matching.max_excess
+    within = (shared > policy.same_item_overlap * areas(boxes)[:, None]) & usual
+    repeats = ((holds | within) & (matches.labels[:, :1] == matches.labels[billed, 0])).any(1)
     likely = (matches.known(matching) & ~repeats & (scores >= policy.weak_score_on_item)) | (
         matches.product_like(matching) & apart
     )

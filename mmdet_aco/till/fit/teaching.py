@@ -49,6 +49,9 @@ def _exemplars(match: LogMatch, crops: Crops, whitened: np.ndarray, confident: n
         return views
     items, labels, sure = crops[taught], labels[taught], (confirmed & ~twins)[taught]
     groups = sides_shown(whitened[taught], labels)
+    # All of a product's sure items together are the best guide to a side of it that none of them shows.
+    several = np.flatnonzero(np.bincount([labels[rows[0]] for rows in groups if sure[rows].any()], minlength=1) > 1)
+    groups += [np.flatnonzero(sure & (labels == label)) for label in several]
     guesses = np.array([not sure[rows].any() for rows in groups])
     added = taught_views(items, groups, labels[[rows[0] for rows in groups]], guesses)
     return with_real_scatter(Views.join([views, added]), items[sure], labels[sure])
