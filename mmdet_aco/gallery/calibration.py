@@ -20,6 +20,7 @@ _ADAPTATIONS = 3
 # Real crops resemble one another more than any catalogue photo, whatever they show.
 CORRECTION_DISCOUNT = 0.9
 _TIE = 0.05
+_RAISED = "min_product_score", "min_known_score", "lookalike_share"
 # Crops this share of all apart show other baskets, and those keep at least this much of their score.
 _APART, _LEAST_CARRY_OVER = 0.1, 0.6
 _SIZE_SPREADS, _EXCESS_SPREADS = 3.5, 2.0
@@ -86,12 +87,13 @@ def _adapted(gallery: Gallery, views: Views, covariance: np.ndarray, crops: Crop
     return replace(gallery, outlines=outlines, footprints=footprints, policy=policy)
 
 
-def _as_on_another_day(gallery: Gallery, views: Views, crops: Crops, matches: Matches) -> Matches:
-    """Lower the scores of crops whose exemplar is real items, since they and their near copies may be those items.
+def _as_on_another_day(gallery: Gallery, is_real: np.ndarray, crops: Crops) -> Matches:
+    """Matches, with a lower score where the exemplar ``is_real``, since it may be made of the crop or its near copies.
 
     The crops are in the order of time. The factor is how well they match such exemplars made from other times alone.
     """
-    real = views.is_correction[matches.exemplars[:, 0]]
+    matches = gallery.match(crops)
+    real = is_real[matches.exemplars[:, 0]]
     whitened, ratios = gallery.whitened(crops.features), []
     for label in np.unique(matches.labels[real, 0]):
         rows = np.flatnonzero(real & (matches.labels[:, 0] == label))
@@ -138,6 +140,15 @@ def typical_scores(matches: Matches, rank: int) -> np.ndarray:
     return typical
 
 
+def with_raised_limits(gallery: Gallery, is_real: np.ndarray, items: Crops) -> Gallery:
+    """Real exemplars raise the scores of strangers too, so a gallery that gains some must ask for more."""
+    matches, old = _as_on_another_day(gallery, is_real, items), gallery.policy
+    new = _calibrated(old, matches, _lookalike_share(gallery)) if len(matches.best) >= FEWEST_CROPS else old
+    raised = {name: max(getattr(old, name), getattr(new, name)) for name in _RAISED}
+    typical = np.maximum(gallery.typical_scores, typical_scores(matches, 1))
+    return replace(gallery, policy=replace(old, **raised), typical_scores=typical)
+
+
 def fit_gallery(views: Views, crops: Crops | None = None) -> Gallery:
     none = np.zeros((0, views.features.shape[1]), np.float32)
     unknown = np.full(len(views.label), np.nan, np.float32)
@@ -162,7 +173,7 @@ def fit_gallery(views: Views, crops: Crops | None = None) -> Gallery:
     for _ in range(_ADAPTATIONS):
         gallery = _adapted(gallery, views, covariance, crops)
     # Calibrate before filling the memory bank, or each crop is its own nearest neighbour.
-    matches = _as_on_another_day(gallery, views, crops, gallery.match(crops))
+    matches = _as_on_another_day(gallery, views.is_correction, crops)
     policy, typical = _calibrated(gallery.policy, matches, _lookalike_share(gallery)), typical_scores(matches, 3)
     policy = replace(policy, size_makes_unknown=not np.isfinite(crops.footprints).any())
     named = matches.known(policy) & matches.clear(policy)

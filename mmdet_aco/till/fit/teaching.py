@@ -8,7 +8,7 @@ import numpy as np
 
 from ...gallery.calibration import fit_gallery
 from ...gallery.gallery import Crops, Gallery
-from ...gallery.taught import sides_shown, taught_views, with_real_scatter
+from ...gallery.taught import sides_shown, taught_views, whole_products, with_real_scatter
 from ...gallery.views import Views
 from ...structures import ACCEPT, Detections, Product
 from ..sales.basket_match import CANDIDATE_SCORE, MISNAMED, UNSOLD, BasketMatch
@@ -49,9 +49,7 @@ def _exemplars(match: LogMatch, crops: Crops, whitened: np.ndarray, confident: n
         return views
     items, labels, sure = crops[taught], labels[taught], (confirmed & ~twins)[taught]
     groups = sides_shown(whitened[taught], labels)
-    # All of a product's sure items together are the best guide to a side of it that none of them shows.
-    several = np.flatnonzero(np.bincount([labels[rows[0]] for rows in groups if sure[rows].any()], minlength=1) > 1)
-    groups += [np.flatnonzero(sure & (labels == label)) for label in several]
+    groups += whole_products([rows for rows in groups if sure[rows].any()], labels)
     guesses = np.array([not sure[rows].any() for rows in groups])
     added = taught_views(items, groups, labels[[rows[0] for rows in groups]], guesses)
     return with_real_scatter(Views.join([views, added]), items[sure], labels[sure])

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ...gallery.gallery import Crops, Gallery, real_crops
-from ...gallery.taught import sides_shown, taught_views, with_taught
+from ...gallery.taught import rewhitened, sides_shown, taught_views, whole_products, with_taught
 from ...gallery.views import Views
 from ...io.errors import listing
 from ...structures import ACCEPT
@@ -17,7 +17,7 @@ from .claims import gallery_claims
 # So many items of one look must agree on a name before they overrule the gallery.
 _QUORUM = 2
 # The latest so many items of each product are used, so the work does not grow with the number of sales.
-MOST_ITEMS = 60
+MOST_ITEMS, _FEWEST_ITEMS, _ITEMS_IN_ALL = 60, 4, 2000
 _SAME_LOOK = 0.6
 
 
@@ -62,42 +62,58 @@ def lesson_of(reader: Reader, photo: np.ndarray, sold: Mapping[str, int]) -> Les
     return Lesson(taught, found.boxes[settled], crops[settled] if taught else None, fault)
 
 
-def lesson_views(gallery: Gallery, names: Sequence[str], lessons: Sequence[Lesson]) -> Views | None:
-    """Exemplars from the lessons, oldest first, for a gallery of these product names that has had none of them.
+def _latest_items(names: Sequence[str], lessons: Sequence[Lesson]) -> tuple[Crops, np.ndarray, np.ndarray] | None:
+    """The items, their labels, and the sale that each is from."""
+    label_of, parts = {name: label for label, name in enumerate(names)}, [one for one in lessons if one.crops]
+    labels = np.array([label_of.get(name, -1) for lesson in parts for name in lesson.names], np.int64)
+    if not len(products := np.unique(labels[labels >= 0])):
+        return None
+    kept, each = np.zeros(len(labels), bool), int(np.clip(_ITEMS_IN_ALL // len(products), _FEWEST_ITEMS, MOST_ITEMS))
+    for label in products:
+        kept[np.flatnonzero(labels == label)[-each:]] = True
+    sales = np.repeat(np.arange(len(parts)), [len(lesson.names) for lesson in parts])
+    return Crops.join([lesson.crops for lesson in parts if lesson.crops])[kept], labels[kept], sales[kept]
+
+
+def _weighed(gallery: Gallery, items: Crops, labels: np.ndarray, sales: np.ndarray) -> tuple[Views | None, np.ndarray]:
+    """The items' exemplars, and the rows of those items that are believed.
 
     One item that contradicts the gallery may be the cashier's slip. It renames its like only where the gallery was in
     doubt, and either way they are flagged until another sale settles it.
     """
-    label_of = {name: label for label, name in enumerate(names)}
-    parts = [lesson for lesson in lessons if lesson.crops]
-    labels = np.array([label_of.get(name, -1) for lesson in parts for name in lesson.names], np.int64)
-    kept = np.zeros(len(labels), bool)
-    for label in np.unique(labels[labels >= 0]):
-        kept[np.flatnonzero(labels == label)[-MOST_ITEMS:]] = True
-    if not kept.any():
-        return None
-    sale = np.repeat(np.arange(len(parts)), [len(lesson.names) for lesson in parts])[kept]
-    items, labels = Crops.join([lesson.crops for lesson in parts if lesson.crops])[kept], labels[kept]
     whitened, matches = gallery.whitened(items.features), gallery.match(items)
     read, sure = matches.labels[:, 0], matches.known(gallery.policy) & matches.clear(gallery.policy)
-
-    groups, names_given, guesses = [], [], []
+    believed, lone, lone_labels = [], [], []
     for rows in sides_shown(whitened, labels):
-        label, votes = labels[rows[0]], len(set(sale[rows]))
-        alike = whitened @ whitened[rows].T.mean(1) > _SAME_LOOK * np.linalg.norm(whitened[rows].mean(0))
-        against = len(set(sale[alike & (labels != label) & (labels == read[rows[0]])]))
-        agrees = (read[rows] == label).any()
-        if not agrees and against >= votes:
-            continue
-        alone = not agrees and votes < _QUORUM
-        groups.append(rows)
-        names_given.append(read[rows[0]] if alone and sure[rows[0]] else label)
-        guesses.append(alone)
-    return taught_views(items, groups, np.array(names_given), np.array(guesses)) if groups else None
+        first = rows[0]
+        if (read[rows] == labels[first]).any() or len(set(sales[rows])) >= _QUORUM:
+            believed.append(rows)
+        elif not ((whitened @ whitened[first] > _SAME_LOOK) & (labels == read[first])).any():
+            lone.append(rows)
+            lone_labels.append(read[first] if sure[first] else labels[first])
+    rows = np.concatenate([labels[:0], *believed])
+    believed += whole_products(believed, labels)
+    if not (groups := believed + lone):
+        return None, rows
+    named = np.array([*(labels[group[0]] for group in believed), *lone_labels])
+    return taught_views(items, groups, named, np.arange(len(groups)) >= len(believed)), rows
+
+
+def lesson_views(gallery: Gallery, names: Sequence[str], lessons: Sequence[Lesson]) -> Views | None:
+    """Exemplars from the lessons, oldest first, for a gallery of these product names that has had none of them."""
+    latest = _latest_items(names, lessons)
+    return _weighed(gallery, *latest)[0] if latest else None
 
 
 def with_lessons(reader: Reader, lessons: Sequence[Lesson]) -> Reader:
     """Give it the reader as it was opened, and all lessons that stand. To undo one, leave it out."""
     assert reader.gallery is not None
-    views = lesson_views(reader.gallery, [product.name for product in reader.card.products], lessons)
-    return replace(reader, gallery=with_taught(reader.gallery, views)) if views else reader
+    if not (latest := _latest_items([product.name for product in reader.card.products], lessons)):
+        return reader
+    items, labels, _ = latest
+    views, believed = _weighed(reader.gallery, *latest)
+    if views is None:
+        return reader
+    return replace(
+        reader, gallery=with_taught(rewhitened(reader.gallery, items[believed], labels[believed]), views, items)
+    )
