@@ -6,6 +6,7 @@ composer but rotation and pasting, so there is a real gap for the rounds to clos
 """
 
 import colorsys
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,6 +17,7 @@ import numpy as np
 from ..io.annotations import Photo
 from ..io.coco import box_rows, write_coco
 from ..io.photos import size_of, write_photo
+from ..io.spreadsheet import write_rows
 from ..ops.boxes import overlaps
 from ..structures import Product
 from .sprites import paste, turned
@@ -119,22 +121,26 @@ class ToyShop:
         lit = cv2.GaussianBlur(image * light, (0, 0), rng.uniform(0.7, 1.5))
         return (lit + 3 * self.rng.standard_normal(lit.shape, np.float32)).clip(0, 255).astype(np.uint8)
 
-    def write_baskets(self, folder: Path, count: int) -> None:
-        """Write photos into ``folder``, and their labels as a COCO file beside it."""
-        records = []
+    def write_baskets(self, folder: Path, count: int) -> list[tuple[str, str, int]]:
+        """Write photos into ``folder``, and their labels as a COCO file beside it. Returns their sales log's rows."""
+        records, sales = [], []
         for index in range(1, count + 1):
             basket = self.basket(int(self.rng.integers(2, 8)))
             write_photo(folder / f"{index:04d}.jpg", self.photo(basket))
             rows = box_rows(np.array([item.box for item in basket]), [item.label + 1 for item in basket])
             records.append((Photo(index, f"{index:04d}.jpg", *SIZE), rows))
+            sold = Counter(self.products[item.label].name for item in basket)
+            sales += [(f"{index:04d}.jpg", name, quantity) for name, quantity in sold.items()]
         write_coco(folder.with_suffix(".json"), self.products, records)
+        return sales
 
     def write(self, folder: Path, unlabelled: int = 200, val: int = 200) -> None:
         for label, product in enumerate(self.products):
             for view in range(2):
                 write_photo(folder / "exemplars" / product.name / f"{view}.jpg", self.exemplar(label))
         write_photo(folder / "backgrounds/board.jpg", np.full((*SIZE[::-1], 3), (150, 160, 168), np.uint8))
-        self.write_baskets(folder / "unlabelled", unlabelled)
+        sales = self.write_baskets(folder / "unlabelled", unlabelled)
+        write_rows(folder / "sales.csv", ["photo", "product", "quantity"], sales)
         (folder / "unlabelled.json").unlink()
         self.write_baskets(folder / "val", val)
         (folder / "prices.csv").write_text("name,price\n" + "".join(f"{row[0]},{row[-1]}\n" for row in RANGE))

@@ -10,6 +10,7 @@ from mmengine.registry import init_default_scope
 
 from mmdet_aco.engine.consistency import ConsistencyCheckHook
 from mmdet_aco.engine.round_report import summarise
+from mmdet_aco.engine.sales_check import SalesCheckHook
 from mmdet_aco.engine.schedule import Phase, plan
 from mmdet_aco.io.pseudo_labels import PseudoLabel
 
@@ -92,3 +93,24 @@ def test_grouping_keeps_each_parameters_settings():
     (few, ours), (many, stock) = settings("GroupingConstructor"), settings("DefaultOptimWrapperConstructor")
     assert ours == stock
     assert few < 8 < many
+
+
+@pytest.mark.parametrize(
+    ("sold", "scores", "labels", "rejected"),
+    [
+        ("a,1\n1.jpg,b,1", [0.99, 0.2, 0.01], [0, 1], ""),
+        ("a,2", [0.99, 0.97, 0.3], [0, 0], ""),
+        ("a,1", [0.99, 0.97, 0.3], None, "a confident box is on no line"),
+        ("a,1\n1.jpg,b,2", [0.99, 0.97, 0.3], None, "an item that was sold has no box"),
+        ("a,1\n1.jpg,b,-1", [0.99, 0.01, 0.01], None, "voided"),
+    ],
+)
+def test_a_sale_vouches_for_a_weak_box_and_chooses_its_name(tmp_path, sold, scores, labels, rejected):
+    (tmp_path / "sales.csv").write_text(f"photo,product,quantity\n1.jpg,{sold}\n")
+    hook = SalesCheckHook(str(tmp_path / "sales.csv"))
+    hook.tie(["a", "b"], [Path("1.jpg")])
+    seen = PseudoLabel(
+        Path("1.jpg"), (40, 20), BOXES[[0, 1, 1]], np.array(scores), np.array([0, 1, 0]), np.array([7.0])
+    )
+    label = hook.judge(seen)
+    assert rejected in label.rejected if rejected else (label.rejected, label.labels.tolist()) == ("", labels)

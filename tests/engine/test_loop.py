@@ -14,6 +14,7 @@ from safetensors.torch import load_file
 from mmdet_aco.engine.training import load_config, train
 from mmdet_aco.io.coco import read_coco
 from mmdet_aco.io.errors import InputError
+from mmdet_aco.io.pseudo_labels import PseudoLabelFile
 
 STAGES = ["source", "round_01", "round_02", "instance"]
 
@@ -171,3 +172,13 @@ def test_each_student_starts_afresh_and_the_best_becomes_the_teacher(shelf_photo
     kept = load_file(tmp_path / f"rounds/{history['round_02']['kept']}.safetensors")
     assert torch.equal(bias.cpu(), kept["detector.bbox_head.gfl_reg.bias"])
     assert not torch.equal(bias, starts[0][0])
+
+
+def test_a_config_can_check_by_sales(toy_rpc, tmp_path):
+    names = read_coco(toy_rpc / "instances_train2019.json").names
+    rows = [f"000{number}.jpg,{name},1\n" for number in (1, 2) for name in names]
+    (tmp_path / "sales.csv").write_text("photo,product,quantity\n" + "".join(rows))
+    check = {"type": "SalesCheckHook", "sales": str(tmp_path / "sales.csv")}
+    trained("gfl", toy_rpc, tmp_path, {"custom_hooks": [check], "train_cfg.rounds": None, "train_cfg.instance": None})
+    reasons = [label.rejected for label in PseudoLabelFile(tmp_path / "rounds/final.jsonl")]
+    assert reasons == ["an item that was sold has no box"] * 2 + ["it has no sale"] * 4
