@@ -12,7 +12,10 @@ API = "mmdet_aco.shelves.fit:fit_shelves"
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
-        "--labelled", required=True, metavar="JSON_OR_CSV", help="labelled shelves: a COCO or SKU-110K file"
+        "--labelled",
+        required=True,
+        metavar="JSON_OR_CSV",
+        help="labelled shelves: COCO, YOLO, labelme or SKU-110K labels",
     )
     options.add_photos(parser, "the labelled")
     options.add_training(parser)

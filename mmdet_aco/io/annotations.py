@@ -1,16 +1,19 @@
 """Labelled photos and scored boxes, whatever file they came from."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from ..structures import Product
 from .errors import InputError, listing
 from .photos import photo_size, readable_photos
+
+log = logging.getLogger(__name__)
 
 MAX_PRODUCTS = 100_000
 
@@ -64,7 +67,13 @@ class Boxes:
 class Annotations:
     """A labelled set. Products are in the natural order of their names, whatever the file's order.
 
-    ``masks`` has each box's COCO segmentation or None, and is empty where the format has no masks.
+    Attributes:
+        source: The file or folder, from which ``read_labels`` gives this set again.
+        masks: Each box's COCO segmentation or None. It is empty where the format has no masks.
+        boxless: What a photo without boxes is. Only this package's own files say that it is ``empty``. Label Studio
+            lists ``unfinished`` photos in the same way, and other files leave it ``unknown``.
+        set_aside: Photos that the source lists, and that are left out as unlabelled.
+        label_files: All that was read, if that is more than ``source``.
     """
 
     source: Path
@@ -73,6 +82,14 @@ class Annotations:
     products: list[Product]
     boxes: Boxes
     masks: list[Any] = field(default_factory=list)
+    boxless: Literal["empty", "unfinished", "unknown"] = "unknown"
+    set_aside: list[Photo] = field(default_factory=list)
+    label_files: list[Path] = field(default_factory=list)
+
+    @property
+    def files(self) -> list[Path]:
+        """The files whose change would change the labels."""
+        return self.label_files or [self.source]
 
     @property
     def names(self) -> list[str]:
@@ -103,6 +120,41 @@ class Annotations:
             raise InputError(f"{self.source}: names products that are not in the catalogue: {listing(unknown)}")
         return np.array([position.get(name, -1) for name in self.names], np.int64)[self.boxes.label]
 
+    def clipped(self) -> "Annotations":
+        """The set with its boxes clipped to their photos, and without those that keep no area."""
+        sizes = np.array([photo.size * 2 for photo in self.photos], float).reshape(-1, 4)
+        xyxy = self.boxes.xyxy.clip(0, sizes[self.boxes.photo])
+        rows = np.flatnonzero((xyxy[:, 2] > xyxy[:, 0]) & (xyxy[:, 3] > xyxy[:, 1]))
+        masks = [self.masks[row] for row in rows] if self.masks else []
+        return replace(self, boxes=replace(self.boxes, xyxy=xyxy)[rows], masks=masks)
+
+    def with_boxes(self) -> "Annotations":
+        """The set without the photos that have no box, which a warning counts."""
+        if not len(self.boxes):
+            raise InputError(f"{self.source}: has no boxes")
+        boxed = set(self.boxes.photo.tolist())
+        aside = [*self.set_aside, *(photo for index, photo in enumerate(self.photos) if index not in boxed)]
+        if aside:
+            log.warning(
+                "%s: %d of %d photos have no boxes, and are set aside as not yet labelled: %s",
+                *(self.source, len(aside), len(aside) + len(boxed), listing((photo.name for photo in aside), 3)),
+            )
+        return replace(self.subset(sorted(boxed)), set_aside=aside, boxless="empty")
+
+    def to_train_on(self) -> "Annotations":
+        """The set without photos that may be unlabelled. Learning one as empty would teach that goods are nothing."""
+        self._require_items()
+        return self if self.boxless == "empty" else self.with_boxes()
+
+    def to_score(self) -> "Annotations":
+        """The set without photos that are known to be unlabelled. Others without boxes are empty, as in COCO."""
+        self._require_items()
+        return self.with_boxes() if self.boxless == "unfinished" else self
+
+    def _require_items(self) -> None:
+        if len(self.boxes) and self.boxes.crowd.all():
+            raise InputError(f"{self.source}: every box has iscrowd=1, which marks a region to ignore; set it to 0")
+
     def readable(self) -> "Annotations":
         """The set to train on: without the few photos that ``readable_photos`` skips."""
         paths = [self.path(index) for index in range(len(self.photos))]
@@ -120,11 +172,3 @@ class Annotations:
                     f"{self.path(index)}: is {width}x{height} when upright, "
                     f"but {self.source} labels it at {photo.width}x{photo.height}"
                 )
-
-
-def clipped(boxes: Boxes, photos: Sequence[Photo]) -> tuple[Boxes, np.ndarray]:
-    """Clip boxes to their photos. Returns those that keep an area, and their rows."""
-    sizes = np.array([photo.size * 2 for photo in photos], float).reshape(-1, 4)
-    xyxy = boxes.xyxy.clip(0, sizes[boxes.photo])
-    rows = np.flatnonzero((xyxy[:, 2] > xyxy[:, 0]) & (xyxy[:, 3] > xyxy[:, 1]))
-    return replace(boxes, xyxy=xyxy)[rows], rows

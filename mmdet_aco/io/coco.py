@@ -1,16 +1,16 @@
-"""COCO annotation files and COCO result files."""
+"""COCO annotation files, as people and labelling tools write them."""
 
 import json
 import os
-import re
 import shutil
 import tempfile
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from dataclasses import replace
 from itertools import chain, count
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -18,10 +18,16 @@ from natsort import natsorted
 
 from ..ops.boxes import to_xywh
 from ..structures import Product
-from .annotations import MAX_PRODUCTS, Annotations, Boxes, Photo, clipped
+from .annotations import MAX_PRODUCTS, Annotations, Boxes, Photo
 from .errors import InputError, listing
 from .files import FORMAT_VERSION, PathLike, atomic, check_version, fingerprint, read_json
-from .photos import as_text
+from .layouts import locate_photos
+from .photos import as_text, is_stored_sideways, photo_size
+
+# labelme's lists of labels start with these.
+NOT_PRODUCTS = ("__ignore__", "_background_")
+# pycocotools and some importers look these up, even if they are empty.
+_HEADER = {"format_version": FORMAT_VERSION, "info": {}, "licenses": []}
 
 
 def clean_name(name: object) -> str:
@@ -29,14 +35,8 @@ def clean_name(name: object) -> str:
     return unicodedata.normalize("NFC", as_text(str(name))).strip()
 
 
-def photo_folder(file: Path) -> Path:
-    """The folder beside a COCO file that its name gives, or else the file's own folder."""
-    folder = file.with_name(file.stem.removeprefix("instances_") or file.stem)
-    return folder if folder.is_dir() else file.parent
-
-
 @contextmanager
-def _expecting(path: PathLike, what: str) -> Iterator[None]:
+def expecting(path: PathLike, what: str) -> Iterator[None]:
     try:
         yield
     except InputError:
@@ -47,23 +47,26 @@ def _expecting(path: PathLike, what: str) -> Iterator[None]:
         raise InputError(f"{path}: not {what}: a field has the wrong form ({error})") from None
 
 
-def _id_text(id_: object) -> str:
+def id_text(id_: object) -> str:
     return str(int(id_) if isinstance(id_, float) and id_.is_integer() else id_)
 
 
-def _positions(path: PathLike, kind: str, known: Sequence[Any], wanted: list[Any]) -> list[int]:
-    """Where each wanted id stands among the known ones. ``7``, ``7.0`` and ``"7"`` are the same id."""
-    by_text = {_id_text(id_): index for index, id_ in enumerate(known)}
-    if len(by_text) < len(known):
-        repeated = [id_ for id_, times in Counter(map(_id_text, known)).items() if times > 1]
+def require_distinct(path: PathLike, kind: str, ids: Sequence[Any]) -> None:
+    if repeated := [id_ for id_, times in Counter(map(id_text, ids)).items() if times > 1]:
         raise InputError(f"{path}: repeats the {kind} {listing(repeated)}")
-    position = {id_: by_text.get(_id_text(id_), -1) for id_ in set(wanted)}
+
+
+def positions(path: PathLike, kind: str, known: Sequence[Any], wanted: list[Any]) -> list[int]:
+    """Where each wanted id stands among the known ones. ``7``, ``7.0`` and ``"7"`` are the same id."""
+    require_distinct(path, kind, known)
+    by_text = {id_text(id_): index for index, id_ in enumerate(known)}
+    position = {id_: by_text.get(id_text(id_), -1) for id_ in set(wanted)}
     if unknown := [id_ for id_, index in position.items() if index < 0]:
         raise InputError(f"{path}: has boxes with an unknown {kind}: {listing(natsorted(unknown, key=str))}")
     return list(map(position.__getitem__, wanted))
 
 
-def _corners(path: PathLike, rows: list[dict[str, Any]]) -> np.ndarray:
+def corners(path: PathLike, rows: list[dict[str, Any]]) -> np.ndarray:
     sides = [row["bbox"] for row in rows]
     if set(map(len, sides)) - {4} or not set(map(type, sides)) <= {list}:
         raise InputError(f"{path}: a bbox is not the four numbers x, y, width, height")
@@ -74,15 +77,73 @@ def _corners(path: PathLike, rows: list[dict[str, Any]]) -> np.ndarray:
     return boxes
 
 
-def _photo(path: Path, root: Path, image: dict[str, Any]) -> Photo:
-    name = image["file_name"].replace("\\", "/")
-    if re.match(r"[A-Za-z]:/|/", name) and not (root / name).exists():
-        name = PureWindowsPath(name).name
-    level = image.get("level")
-    photo = Photo(image["id"], name, int(image["width"]), int(image["height"]), level and str(level))
+def as_drawn(rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Annotations with what CVAT means by them.
+
+    It marks every item that was painted as a mask ``iscrowd``, which to COCO is a region to ignore. Its rows have
+    ``attributes``, and a file of nothing but such masks cannot mean regions either. It gives a rotated box as it was
+    before turning about its centre.
+    """
+
+    def is_painted(row: dict[str, Any]) -> bool:
+        return row.get("iscrowd") in (1, "1") and isinstance(row.get("segmentation"), dict)
+
+    only_masks = all(map(is_painted, rows))
+
+    def mended(row: dict[str, Any]) -> dict[str, Any]:
+        if not isinstance(attributes := row.get("attributes"), dict):
+            return row | {"iscrowd": 0} if only_masks else row
+        if is_painted(row):
+            return row | {"iscrowd": 0}
+        if (degrees := float(attributes.get("rotation") or 0)) and not row.get("segmentation"):
+            corner, sides = np.array(row["bbox"], float).reshape(2, 2)
+            angle = np.radians(degrees)
+            extent = sides * abs(np.cos(angle)) + sides[::-1] * abs(np.sin(angle))
+            return row | {"bbox": np.r_[corner + (sides - extent) / 2, extent].round(6).tolist()}
+        return row
+
+    return list(map(mended, rows))
+
+
+def sized_photo(source: Path, root: Path, id_: Any, name: str, width: Any, height: Any, level: Any = None) -> Photo:
+    """A photo as a label file lists it. A size that the file leaves null is read from the photo."""
+    if width is None or height is None:
+        try:
+            width, height = photo_size(root / name)
+        except InputError as error:
+            raise InputError(f"{source}: gives no size for {name}, and {error}") from None
+    photo = Photo(id_, name, int(width), int(height), level and str(level))
     if not 0 < min(photo.size) <= max(photo.size) < 2**20:
-        raise InputError(f"{path}: gives {name} the size {photo.width}x{photo.height}")
+        raise InputError(f"{source}: gives {name} the size {photo.width}x{photo.height}")
     return photo
+
+
+def _is_label_studios(file: Path, content: dict[str, Any]) -> bool:
+    info = content.get("info")
+    return (
+        file.name == "result.json"
+        or (isinstance(info, dict) and info.get("contributor") == "Label Studio")
+        or any(image["width"] is None or "label-studio" in image["file_name"] for image in content["images"])
+    )
+
+
+def _upright(root: Path, photos: list[Photo], boxes: Boxes, from_label_studio: bool) -> list[Photo]:
+    """Label Studio gives a phone's portrait photo the size at which it is stored, and boxes where they were drawn.
+
+    Another tool may have ignored the EXIF for the boxes too. Its sizes are only turned if a box shows that it did not.
+    """
+
+    def is_unturned(photo: Photo) -> bool:
+        with suppress(InputError):
+            return is_stored_sideways(root / photo.name) and photo_size(root / photo.name) == photo.size[::-1]
+        return False
+
+    if not from_label_studio:
+        sizes, ends = np.array([photo.size for photo in photos]).reshape(-1, 2)[boxes.photo], boxes.xyxy[:, 2:]
+        only_fits_turned = (ends > 1.05 * sizes).any(1) & (ends <= sizes[:, ::-1] + 1).all(1)
+        if not any(is_unturned(photos[index]) for index in np.unique(boxes.photo[only_fits_turned])):
+            return photos
+    return [replace(one, width=one.height, height=one.width) if is_unturned(one) else one for one in photos]
 
 
 def _products(path: Path, content: dict[str, Any], used: set[str]) -> list[Product]:
@@ -94,7 +155,8 @@ def _products(path: Path, content: dict[str, Any], used: set[str]) -> list[Produ
     parents = {row.get("supercategory") for row in categories if str(row["id"]) != "0"}
     products = []
     for row in categories:
-        if str(row["id"]) == "0" and "0" not in used and row["name"] in parents:
+        is_parent = str(row["id"]) == "0" and row["name"] in parents
+        if id_text(row["id"]) not in used and (is_parent or row["name"] in NOT_PRODUCTS):
             continue
         if row["name"] is None or not clean_name(row["name"]):
             raise InputError(f"{path}: the category {row['id']} has no name")
@@ -111,71 +173,44 @@ def _products(path: Path, content: dict[str, Any], used: set[str]) -> list[Produ
                 size and float(size),
             )
         )
-    _positions(path, "product name", [product.name for product in products], [])
+    require_distinct(path, "product name", [product.name for product in products])
     return natsorted(products, key=lambda product: product.name)
 
 
 def read_coco(path: PathLike, photos: PathLike | None = None, clip: bool = True) -> Annotations:
-    """Read a COCO file.
-
-    Args:
-        photos: The photos' folder, if it is not the one that ``photo_folder`` gives.
-        clip: Clip boxes to their photos. Scoring leaves them as labelled, as other scorers do.
-    """
-    return _annotations(Path(path), read_json(path), photos, clip)
+    """Read a COCO file. The arguments are those of ``labels.read_labels``."""
+    labelled = coco_annotations(Path(path), read_json(path), photos)
+    return labelled.clipped() if clip else labelled
 
 
-def _annotations(file: Path, content: Any, photos: PathLike | None, clip: bool) -> Annotations:
-    root = Path(photos) if photos else photo_folder(file)
-    with _expecting(file, "a COCO annotation file"):
-        if "format_version" in content:
+def coco_annotations(file: Path, content: Any, photos: PathLike | None = None) -> Annotations:
+    """The set that a COCO file's content describes, with its boxes unclipped."""
+    with expecting(file, "a COCO annotation file"):
+        if is_ours := "format_version" in content:
             check_version(file, content["format_version"])
-        listed = [_photo(file, root, image) for image in content["images"]]
-        rows = content["annotations"]
-        category_ids = [row["category_id"] for row in rows]
-        products = _products(file, content, set(map(str, set(category_ids))))
+        images, rows = content["images"], as_drawn(content["annotations"])
+        from_label_studio = not is_ours and _is_label_studios(file, content)
+        root, names = locate_photos(file, [image["file_name"].replace("\\", "/") for image in images], photos)
+        image_ids, category_ids = ([row[key] for row in rows] for key in ("image_id", "category_id"))
+        listed, unopened, boxed = [], [], set(map(id_text, set(image_ids)))
+        for image, name in zip(images, names, strict=True):
+            if image["width"] is None and id_text(image["id"]) not in boxed and not os.path.isfile(root / name):
+                unopened.append(Photo(image["id"], name, 0, 0))  # Nobody labelled it, and it was not exported.
+            else:
+                about = image["width"], image["height"], image.get("level")
+                listed.append(sized_photo(file, root, image["id"], name, *about))
+        products = _products(file, content, set(map(id_text, set(category_ids))))
         boxes = Boxes.of(
-            _positions(file, "image id", [photo.id for photo in listed], [row["image_id"] for row in rows]),
-            _positions(file, "category id", [product.id for product in products], category_ids),
-            _corners(file, rows),
+            positions(file, "image id", [photo.id for photo in listed], image_ids),
+            positions(file, "category id", [product.id for product in products], category_ids),
+            corners(file, rows),
             crowd=[row.get("iscrowd") in (1, "1") for row in rows],
         )
         # RPC writes [[]] where it has no mask.
         masks = [None if (mask := row.get("segmentation")) in ([], [[]]) else mask for row in rows]
-    if listed and not photos and not (root / listed[0].name).exists() and (file.parent / listed[0].name).exists():
-        root = file.parent
-    if clip:
-        boxes, kept = clipped(boxes, listed)
-        masks = [masks[row] for row in kept]
-    return Annotations(file, root, listed, products, boxes, masks)
-
-
-def read_results(path: PathLike, truth: Annotations) -> Boxes:
-    """Read scored boxes for ``truth``'s photos. Rows that carry a ``file_name`` are matched by it."""
-    rows = read_json(path)
-    with _expecting(path, "a COCO result file"):
-        if not isinstance(rows, list):
-            raise InputError(f"{path}: not a COCO result file, which is a list of scored boxes")
-        photos: Sequence[Any]
-        products: Sequence[Any]
-        if rows and "file_name" in rows[0] and "category_name" in rows[0]:
-            photo_key, photos = "file_name", [photo.name for photo in truth.photos]
-        else:
-            photo_key, photos = "image_id", [photo.id for photo in truth.photos]
-        if photo_key == "file_name" and len(truth.products) > 1:
-            label_key, products = "category_name", truth.names
-        else:
-            label_key, products = "category_id", [product.id for product in truth.products]
-        one_class = photo_key == "file_name" and len(truth.products) == 1
-        boxes = Boxes.of(
-            _positions(path, photo_key, photos, [row[photo_key] for row in rows]),
-            [0] * len(rows) if one_class else _positions(path, label_key, products, [r[label_key] for r in rows]),
-            _corners(path, rows),
-            [row["score"] for row in rows],
-        )
-    if boxes.score.ndim != 1 or not np.isfinite(boxes.score).all():
-        raise InputError(f"{path}: a score is not a finite number")
-    return boxes
+    listed = _upright(root, listed, boxes, from_label_studio)
+    boxless: Any = "empty" if is_ours else "unfinished" if from_label_studio else "unknown"
+    return Annotations(file, root, listed, products, boxes, masks, boxless, unopened)
 
 
 def box_rows(boxes: np.ndarray, category_ids: Iterable[Any], **columns: Sequence[Any]) -> list[dict[str, Any]]:
@@ -189,7 +224,7 @@ def box_rows(boxes: np.ndarray, category_ids: Iterable[Any], **columns: Sequence
 
 def _annotation(id_: int, image_id: Any, row: dict[str, Any]) -> dict[str, Any]:
     area = round(row["bbox"][2] * row["bbox"][3], 2)
-    return {"id": id_, "image_id": image_id, "area": area, "iscrowd": 0, **row}
+    return {"id": id_, "image_id": image_id, "area": area, "iscrowd": 0, "segmentation": [], **row}
 
 
 def write_coco(
@@ -206,16 +241,15 @@ def write_coco(
         scratch.open("w") as file,
         tempfile.TemporaryFile("w+", dir=scratch.parent) as tail,
     ):
-        file.write(f'{{"format_version": {FORMAT_VERSION}, "categories": {json.dumps(categories)},\n"images": [')
+        file.write(json.dumps(_HEADER | {"categories": categories}).removesuffix("}") + ',\n"images": [')
         written = 0
         for index, (photo, rows) in enumerate(records):
-            image = present(
-                id=photo.id, file_name=photo.name, width=photo.width, height=photo.height, level=photo.level
-            )
+            id_ = photo.id if isinstance(photo.id, int) else index + 1  # CVAT takes whole numbers alone.
+            image = present(id=id_, file_name=photo.name, width=photo.width, height=photo.height, level=photo.level)
             file.write((",\n" if index else "\n") + json.dumps(image))
             for row in rows:
                 written += 1
-                tail.write((",\n" if written > 1 else "\n") + json.dumps(_annotation(written, photo.id, row)))
+                tail.write((",\n" if written > 1 else "\n") + json.dumps(_annotation(written, id_, row)))
         file.write('],\n"annotations": [')
         tail.seek(0)
         shutil.copyfileobj(tail, file)
@@ -224,7 +258,7 @@ def write_coco(
 
 def _free_ids(rows: list[dict[str, Any]]) -> Iterator[int]:
     """Whole numbers from 1, as labelling tools want them, above every id of the rows."""
-    ids = (_id_text(row.get("id")) for row in rows)
+    ids = (id_text(row.get("id")) for row in rows)
     return count(1 + max((int(id_) for id_ in ids if id_.isdecimal()), default=0))
 
 
@@ -233,9 +267,9 @@ class CocoDocument:
 
     def __init__(self, file: Path) -> None:
         self.file, self._version = file, self._version_of(file)
-        empty: Any = {"format_version": FORMAT_VERSION, "categories": [], "images": [], "annotations": []}
+        empty: Any = _HEADER | {"categories": [], "images": [], "annotations": []}
         self.content: dict[str, Any] = read_json(file) if self._version else empty
-        labelled = _annotations(file, self.content, None, clip=False)
+        labelled = coco_annotations(file, self.content)
         self.file_names, self._root = [photo.name for photo in labelled.photos], labelled.root
         self._category_ids = {product.name: product.id for product in labelled.products}
         self._ids = {part: _free_ids(self.content[part]) for part in ("categories", "images", "annotations")}

@@ -1,4 +1,4 @@
-"""The catalogue: a COCO file, or a folder with one subfolder of photos per product."""
+"""The catalogue: labelled photos, or a folder with one subfolder of photos per product."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,9 +9,10 @@ from natsort import natsorted
 from ..structures import Product
 from . import masks as mask_io
 from .annotations import Photo
-from .coco import clean_name, read_coco
+from .coco import clean_name
 from .errors import InputError, listing
 from .files import PathLike, fingerprint, read_json
+from .labels import is_export, read_labels
 from .photos import list_photos, photo_size
 from .rpc_names import parse_rpc_name
 
@@ -66,16 +67,18 @@ def _from_folders(folder: Path) -> Catalogue:
     return Catalogue(folder, folder, products, exemplars)
 
 
-def _from_coco(file: Path, photos: PathLike | None, masks: PathLike | None) -> Catalogue:
-    labelled = read_coco(file, photos)
+def _from_labels(file: Path, photos: PathLike | None, masks: PathLike | None) -> Catalogue:
+    labelled = read_labels(file, photos, split="train").to_train_on()
     labelled.check_photos()
     by_name = read_json(masks) if masks else {}
     if not isinstance(by_name, dict):
         raise InputError(f"{masks}: expected an object that maps file names to COCO masks")
     exemplars = []
     for row in np.concatenate(labelled.rows):
+        if labelled.boxes.crowd[row]:
+            continue
         photo, label = labelled.photos[labelled.boxes.photo[row]], labelled.boxes.label[row]
-        given = labelled.masks[row] or by_name.get(photo.name)
+        given = (labelled.masks and labelled.masks[row]) or by_name.get(photo.name)
         try:
             mask = mask_io.to_rle(given, photo.size) if given else None
         except ValueError as error:
@@ -93,13 +96,13 @@ def read_catalogue(source: PathLike, photos: PathLike | None = None, masks: Path
     """Read the exemplars, and check that every photo opens and that every product has one.
 
     Args:
-        photos: The folder of a COCO file's photos, if it is not the usual one.
-        masks: A JSON object of ready COCO masks by file name, for a COCO file that has none.
+        photos: The folder of labelled photos, if it is not the usual one.
+        masks: A JSON object of ready COCO masks by file name, for labels that have none.
     """
     path = Path(source)
     if not path.exists():
         raise InputError(f"{path}: no such file or folder")
-    catalogue = _from_folders(path) if path.is_dir() else _from_coco(path, photos, masks)
+    catalogue = _from_folders(path) if path.is_dir() and not is_export(path) else _from_labels(path, photos, masks)
     shown = {exemplar.label for exemplar in catalogue.exemplars}
     if missing := [name for label, name in enumerate(catalogue.names) if label not in shown]:
         raise InputError(f"{path}: no usable view of {listing(missing)}")

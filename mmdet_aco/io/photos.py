@@ -14,6 +14,7 @@ from typing import IO, TypeVar
 import cv2
 import numpy as np
 from natsort import natsorted
+from pi_heif import HeifImageFile
 from PIL import ExifTags, Image, ImageFile, ImageOps
 from PIL.AvifImagePlugin import AvifImageFile
 from PIL.BmpImagePlugin import BmpImageFile
@@ -21,7 +22,6 @@ from PIL.JpegImagePlugin import JpegImageFile
 from PIL.PngImagePlugin import PngImageFile
 from PIL.TiffImagePlugin import TiffImageFile
 from PIL.WebPImagePlugin import WebPImageFile
-from pillow_heif import HeifImageFile
 
 from .errors import InputError
 from .files import PathLike, atomic, read_bytes
@@ -135,6 +135,12 @@ def photo_size(path: PathLike) -> tuple[int, int]:
         return _upright_size(image)
 
 
+def is_stored_sideways(path: PathLike) -> bool:
+    """Whether its EXIF swaps the width and the height, as that of a phone's portrait photo does."""
+    with _opened(path) as image:
+        return _upright_size(image) != image.size
+
+
 def read_photo(path: PathLike, size: tuple[int, int] | None = None, alpha: bool = False) -> np.ndarray:
     """Decode a photo.
 
@@ -164,9 +170,13 @@ def _damage(path: Path) -> InputError | None:
         data = read_bytes(path)
         with _opened(path, data) as image:
             # Opening stops where the pixel data starts.
-            is_jpeg = isinstance(image, JpegImageFile)
-            marker = _JPEG_MARKER.search(data, image.fp.tell()) if is_jpeg and image.fp else None
-        if not (marker and marker[0] == _JPEG_END):
+            start = image.fp.tell() if isinstance(image, JpegImageFile) and image.fp else None
+        if start and (marker := _JPEG_MARKER.search(data, start)) and marker[0] == _JPEG_END:
+            # Only the decoder checks the tables in the header. Without pixel data it has little else to do.
+            with _opened(path, data[:start] + _JPEG_END) as header:
+                header.draft(None, (1, 1))
+                header.load()
+        else:
             read_photo(path)
     except InputError as error:
         return error

@@ -1,14 +1,15 @@
 """SKU-110K's annotation files: CSV rows of name, x1, y1, x2, y2, class, width and height."""
 
 import re
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
 from ..structures import Product
-from .annotations import Annotations, Boxes, Photo, clipped
-from .coco import photo_folder, read_coco
+from .annotations import Annotations, Boxes, Photo
 from .errors import InputError
 from .files import PathLike
+from .layouts import locate_photos
 from .numbers import decimal_marks, is_ambiguous, is_number, parse_number
 from .tables import Row, read_table
 
@@ -68,15 +69,8 @@ def read_sku110k(path: PathLike, photos: PathLike | None = None) -> Annotations:
         corners.append(numbers[:4])
     if not listed:
         raise InputError(f"{file}: no rows of {COLUMNS}")
-    found = [photo for _, photo in listed.values()]
-    usual = (file.parent / "images", file.absolute().parent.parent / "images", photo_folder(file))
-    root = Path(photos or next((folder for folder in usual if (folder / found[0].name).exists()), usual[-1]))
-    boxes, _ = clipped(Boxes.of(owners, [0] * len(owners), corners), found)
-    return Annotations(file, root, found, [Product(1, "object")], boxes)
-
-
-def read_labels(path: PathLike, photos: PathLike | None = None, clip: bool = True) -> Annotations:
-    """Read a COCO file or, going by its suffix, a SKU-110K one."""
-    if Path(path).suffix.lower() in (".csv", ".tsv", ".txt", ".xlsx"):
-        return read_sku110k(path, photos)
-    return read_coco(path, photos, clip)
+    root, names = locate_photos(file, list(listed), photos)
+    found = [replace(photo, name=name) for (_, photo), name in zip(listed.values(), names, strict=True)]
+    return Annotations(
+        file, root, found, [Product(1, "object")], Boxes.of(owners, [0] * len(owners), corners)
+    ).clipped()

@@ -7,12 +7,11 @@ from typing import Any
 
 from ..inference.frames import delete_frames, unlabelled_files, with_frames
 from ..inference.loading import BACKBONE, backbone_options, write_detector
-from ..io.errors import InputError
 from ..io.files import CACHE, PathLike, atomic, fingerprint, job_folder, refuse_overwrite, write_json
+from ..io.labels import read_labels
 from ..io.photos import readable_photos
 from ..io.pseudo_labels import PseudoLabelFile
 from ..io.report import Section, round_sections, write_report
-from ..io.sku110k import read_labels
 
 MINUTES = 25.0
 
@@ -52,24 +51,24 @@ def fit_shelves(
     whether students help. With it, each student is measured on ``val``, and the best model is kept.
 
     Args:
-        labelled, val: COCO or SKU-110K files. ``photos`` may give the first one's folder.
+        labelled, val: Labels, as ``read_labels`` takes them. ``photos`` may give the first one's folder.
         unlabelled: A folder of photos or videos, or one video.
         options: Changes to ``configs/fit_shelves.py``, as ``--cfg-options`` gives them.
     """
     deadline = time.monotonic() + 60 * minutes
     refuse_overwrite(Path(out, "model"))
-    sets = [read_labels(labelled, photos).readable(), *([read_labels(val).readable()] if val else [])]
+    # A shelf with no box on it has not been labelled, whichever tool wrote the file.
+    given = [read_labels(labelled, photos, split="train"), *([read_labels(val)] if val else [])]
+    sets = [one.with_boxes().to_train_on().readable() for one in given]
     for one in sets:
         one.check_photos()
-        if not len(one.boxes):
-            raise InputError(f"{one.source}: has no boxes")
     listed, videos = unlabelled_files(unlabelled)
     stills = readable_photos(listed)
 
     from .runs import ShelfRuns
 
     start = backbone_options(backbone)
-    settings, sources = (minutes, seed, backbone, options), [one.source for one in sets]
+    settings, sources = (minutes, seed, backbone, options), [file for one in sets for file in one.files]
     # Damaged photos are no input, so removing one does not make this another run.
     inputs = fingerprint(settings, [*sources, *stills, *videos])
     in_format_1 = fingerprint(settings, [*sources, *filter(Path.is_file, listed), *videos])

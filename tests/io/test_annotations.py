@@ -8,10 +8,11 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from mmdet_aco.io import masks
-from mmdet_aco.io.coco import read_coco, read_results
+from mmdet_aco.io.coco import read_coco
 from mmdet_aco.io.errors import InputError
 from mmdet_aco.io.exemplars import read_catalogue
 from mmdet_aco.io.photos import write_photo
+from mmdet_aco.io.results import read_results
 from mmdet_aco.io.rpc_names import parse_rpc_name
 from mmdet_aco.io.sku110k import read_sku110k
 

@@ -8,11 +8,14 @@ from threading import Thread
 import pytest
 from helpers import run
 
+from mmdet_aco.io.hub import REVISIONS
+
 SCRIPT = """
+import sys
 from mmdet_aco import InputError
 from mmdet_aco.io.hub import pretrained_folder
 try:
-    print(pretrained_folder("shop/net"))
+    print(pretrained_folder(sys.argv[1]))
 except InputError as error:
     print(error)
 """
@@ -34,8 +37,8 @@ def behind_proxy(tmp_path):
         env = {key: value for key, value in os.environ.items() if not ("proxy" in key.lower() or key.startswith("HF_"))}
         env |= {"HTTPS_PROXY": f"http://{address}", "HF_ENDPOINT": f"https://{address}", "HF_HOME": str(tmp_path)}
 
-        def fetch():
-            done = run(sys.executable, "-c", SCRIPT, env=env)
+        def fetch(name="shop/net"):
+            done = run(sys.executable, "-c", SCRIPT, name, env=env)
             assert done.returncode == 0, done.stderr
             return done.stdout.splitlines(), len(refused)
 
@@ -43,12 +46,12 @@ def behind_proxy(tmp_path):
         proxy.shutdown()
 
 
-def cache(home, *files):
+def cache(home, *files, name="shop/net", commit="a" * 40):
     """A model in the layout that Hugging Face documents for its cache."""
-    repository, commit = home / "hub/models--shop--net", "a" * 40
+    repository = home / f"hub/models--{name.replace('/', '--')}"
     snapshot = repository / "snapshots" / commit
     snapshot.mkdir(parents=True)
-    (repository / "refs").mkdir()
+    (repository / "refs").mkdir(exist_ok=True)
     (repository / "refs/main").write_text(commit)
     for name in files:
         (snapshot / name).touch()
@@ -65,3 +68,10 @@ def test_a_half_cached_model_gets_one_line(behind_proxy, tmp_path):
     (line,), refused = behind_proxy()
     assert line.startswith("shop/net: not a folder, and could not be downloaded (ProxyError)")
     assert refused
+
+
+def test_a_default_model_is_its_pinned_revision_whatever_main_has_become(behind_proxy, tmp_path):
+    name, files = "facebook/dinov2-small", ("config.json", "model.safetensors")
+    pinned = cache(tmp_path, *files, name=name, commit=REVISIONS[name])
+    cache(tmp_path, *files, name=name)
+    assert behind_proxy(name) == ([str(pinned)], 0)
