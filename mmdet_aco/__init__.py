@@ -73,7 +73,10 @@ def __dir__() -> list[str]:
 
 def config_path(name: str) -> str:
     """The path of an installed config, for use as another config's ``_base_``."""
-    return str(Path(__file__).parent / ".mim" / "configs" / name)
+    package = Path(__file__).parent
+    installed = package / ".mim" / "configs"
+    # A checkout without symlinks has a text file there.
+    return str((installed if installed.is_dir() else package.parent / "configs") / name)
 
 
 wrapt.register_post_import_hook(lambda _: import_module(".compat.kernels", __name__).install(), "mmcv")

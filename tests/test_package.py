@@ -2,7 +2,9 @@
 
 import inspect
 import re
+import shutil
 import sys
+from zipfile import ZipFile
 
 import pytest
 from helpers import ROOT, run
@@ -42,3 +44,31 @@ def test_the_manual_gives_each_calls_arguments(name):
     (signature,) = re.findall(rf"^{name}\(((?s:.*?))\)(?: -> .*)?$", page, re.M)
     documented = re.findall(r"(?:^|,)\s*([a-z_]+)(?==|,|$)", signature)
     assert documented == list(inspect.signature(getattr(mmdet_aco, name)).parameters)
+
+
+def test_a_checkout_without_symlinks_builds_a_wheel_with_all_that_mim_needs(tmp_path):
+    pytest.importorskip("setuptools", "77")
+    checkout = tmp_path / "checkout"
+    for folder in ("mmdet_aco", "configs", "tools"):
+        shutil.copytree(ROOT / folder, checkout / folder, ignore=shutil.ignore_patterns(".mim", "__pycache__"))
+    for name in ("pyproject.toml", "setup.py", "MANIFEST.in", "README.md", "LICENSE", "model-index.yml"):
+        shutil.copy(ROOT / name, checkout)
+    (checkout / "mmdet_aco/.mim").mkdir()
+    for name in ("configs", "tools", "model-index.yml"):  # What git writes with core.symlinks=false.
+        (checkout / "mmdet_aco/.mim" / name).write_text(f"../../{name}")
+    done = run(sys.executable, "-c", "from setuptools.build_meta import *; build_wheel('dist')", cwd=checkout)
+    assert done.returncode == 0, done.stderr
+    wanted = [*ROOT.glob("configs/**/*.py"), *ROOT.glob("tools/*.py"), ROOT / "model-index.yml"]
+    with ZipFile(next(checkout.glob("dist/*.whl"))) as wheel:
+        for file in wanted:
+            assert wheel.read(f"mmdet_aco/.mim/{file.relative_to(ROOT).as_posix()}") == file.read_bytes()
+
+
+def test_mim_search_lists_every_papers_config_and_no_figure():
+    from mim.commands.search import convert2df
+    from modelindex import load
+
+    table = convert2df(load(str(ROOT / "mmdet_aco/.mim/model-index.yml")))
+    papers = {f"configs/{file.name}" for file in ROOT.glob("configs/*.py") if not file.name.startswith("fit_")}
+    assert set(table["config"]) == papers
+    assert set(table.columns) == {"architecture", "config", "model", "paper", "readme", "training_data"}
