@@ -18,8 +18,11 @@ model = dict(
         ),
     ),
     counting_head=dict(in_channels=96),
+    backbone=dict(),  # mmdet's init_detector looks for this key.
 )
 custom_hooks = [dict(type="ConsistencyCheckHook", score_thr="count", doubt_thr=0.2, nms_inter=0.8)]
+default_hooks = dict(rounds=dict(type="RoundVisualizationHook"))
+auto_scale_lr = dict(enable=False, base_batch_size=8)
 
 load = dict(type="LoadPhoto", long_side=max(size))
 pack = dict(type="PackDetInputs")

@@ -1,4 +1,4 @@
-"""DPSNet on RPC, with the paper's schedule. A config over this one only names its detector."""
+"""DPSNet on RPC, with its authors' schedule. A config over this one only names its detector."""
 
 _base_ = "runtime.py"
 
@@ -8,10 +8,12 @@ side = 800
 model = dict(
     type="DPSNet",
     num_classes=200,
-    detector=dict(backbone=dict(depth=101, init_cfg=dict(checkpoint="hf://timm/resnet101.tv_in1k"))),
+    detector=dict(for_resnet50=dict(depth=101, init_cfg=dict(checkpoint="hf://timm/resnet101.tv_in1k"))),
     counting_head=dict(type="DualPyramidCountingHead", num_categories=1),
+    backbone=dict(),  # mmdet's init_detector looks for this key.
 )
 custom_hooks = [dict(type="ConsistencyCheckHook", score_thr=0.95)]
+default_hooks = dict(rounds=dict(type="RoundVisualizationHook"))
 
 flip = dict(type="RandomFlip", prob=0.5)
 load = dict(type="LoadPhoto", long_side=side)
@@ -53,6 +55,7 @@ optim_wrapper = dict(
     # A shortened schedule has next to no warm-up, and would diverge without this.
     clip_grad=dict(max_norm=35),
 )
+auto_scale_lr = dict(enable=False, base_batch_size=8)
 
 val_dataloader = test_dataloader = dict(
     batch_size=4,

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from .errors import run_plainly
 from .parser import build_parser
-from .process import configure_output, configure_process, skip_optional_imports
+from .process import choose_device, configure_output, configure_process, skip_optional_imports
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -17,6 +17,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         if command != "doctor":  # It must run where OpenCV cannot be imported.
             configure_process()
             skip_optional_imports()
+            choose_device(arguments.pop("device", None))
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", module="(mmdet|mmengine|mmcv|torch|pkg_resources)(\\.|$)")
             return run(**arguments)

@@ -32,11 +32,17 @@ def add_seed(parser: ArgumentParser) -> None:
     parser.add_argument("--seed", type=bounded(int, 0, 2**31), help="the seed of every random choice")
 
 
+def add_device(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--device", help="where torch's networks run: cpu, cuda, cuda:N or mps (default: cuda if there is one, or cpu)"
+    )
+
+
 def add_photos(parser: ArgumentParser, whose: str) -> None:
     parser.add_argument(
         "--photos",
         metavar="DIR",
-        help=f"the folder of {whose} photos (default: the one that the file's name gives, or else the file's own)",
+        help=f"the folder of {whose} photos (default: where the format or the labelling tool puts them)",
     )
 
 
@@ -45,10 +51,10 @@ def add_catalogue(parser: ArgumentParser, flag: str, **extra: Any) -> None:
     parser.add_argument(
         flag,
         metavar="X",
-        help="catalogue photos: a COCO file, or a folder with one subfolder of photos per product",
+        help="catalogue photos: COCO, YOLO or labelme labels, or a folder with one subfolder of photos per product",
         **extra,
     )
-    add_photos(parser, "a COCO catalogue's")
+    add_photos(parser, "a labelled catalogue's")
     masks = parser.add_mutually_exclusive_group()
     masks.add_argument("--segmenter", metavar="NAME_OR_DIR", help="SAM 2.1 weights, which cut products out")
     masks.add_argument(

@@ -14,6 +14,7 @@ from importlib import import_module
 from typing import Any
 
 from .. import __version__
+from .options import add_device
 
 COMMANDS = (
     "demo",
@@ -31,6 +32,7 @@ COMMANDS = (
     "render",
     "frames",
 )
+_WITHOUT_NETWORKS = ("evaluate", "export", "doctor")
 
 
 class _CommandParser(argparse.ArgumentParser):
@@ -59,5 +61,7 @@ def build_parser() -> argparse.ArgumentParser:
         module = import_module(f".{name.replace('-', '_')}", __package__)
         command = commands.add_parser(name, help=module.SUMMARY, description=module.SUMMARY, api=module.API)
         module.add_arguments(command)
+        if name not in _WITHOUT_NETWORKS:
+            add_device(command)
         command.set_defaults(run=module.run)
     return parser

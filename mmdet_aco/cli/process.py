@@ -4,15 +4,17 @@ import atexit
 import gc
 import logging
 import os
+import re
 import sys
 
 import wrapt
 
+from ..compat.no_requests import SWITCHES
+from ..io.errors import InputError
 from .allocator import keep_freed_memory
 
 _QUIET_ENVIRONMENT = {
-    # albumentations otherwise asks a server for its newest version on every import.
-    "NO_ALBUMENTATIONS_UPDATE": "1",
+    **dict.fromkeys(SWITCHES, "1"),
     "TRANSFORMERS_VERBOSITY": "error",
     "HF_HUB_DISABLE_PROGRESS_BARS": "1",
 }
@@ -29,6 +31,20 @@ def configure_process() -> None:
     # Only torch's detectors gain from it.
     wrapt.register_post_import_hook(lambda _: keep_freed_memory(), "mmdet")
     _configure_decoders()
+
+
+def choose_device(name: str | None) -> None:
+    """Have ``default_device`` give this one, here and in child processes. None leaves the choice as it is."""
+    if not (name := name or os.environ.get("MMDET_ACO_DEVICE")):
+        return
+    if not (parts := re.fullmatch(r"cpu|mps|cuda(?::(0|[1-9][0-9]*))?", name)):
+        raise InputError(f"the device must be cpu, cuda, cuda:N or mps, not {name}")
+    if name != "cpu":  # An ONNX till has no torch.
+        import torch
+
+        if not (torch.backends.mps.is_available() if name == "mps" else int(parts[1] or 0) < torch.cuda.device_count()):
+            raise InputError(f"torch {torch.__version__} finds no device {name}; `mmdet-aco doctor` says more")
+    os.environ["MMDET_ACO_DEVICE"] = name
 
 
 def _configure_decoders() -> None:

@@ -11,7 +11,7 @@ from mmengine.logging import print_log
 
 from ..io.annotations import Annotations
 from ..io.errors import InputError
-from ..io.sku110k import read_labels
+from ..io.labels import read_labels
 
 
 def in_root(data_root: str | None, path: str | Path) -> Path:
@@ -28,13 +28,14 @@ def seeded_split(count: int, split: Sequence[float], seed: int) -> list[int]:
 
 @DATASETS.register_module()
 class RPCDataset(BaseDetDataset):
-    """RPC as it is published, or any COCO file.
+    """RPC as it is published, or any labels that ``read_labels`` reads.
 
     Args:
         ann_file: The annotations. Of several, the first that exists.
         photos: Their folder, if it is not the one that the file's name gives.
         split: Keep the photos between these two fractions of a shuffle seeded by ``split_seed``.
-        **kwargs: Those of mmdet's ``BaseDetDataset``.
+        **kwargs: Those of mmdet's ``BaseDetDataset``. Training leaves out photos without boxes, which may be
+            unlabelled, unless ``filter_cfg`` has ``filter_empty_gt=False``.
     """
 
     METAINFO = {"labels_follow_classes": True}  # noqa: RUF012
@@ -48,25 +49,30 @@ class RPCDataset(BaseDetDataset):
         split_seed: int = 0,
         **kwargs: Any,
     ) -> None:
-        choices = [in_root(data_root, name) for name in ([ann_file] if isinstance(ann_file, str) else ann_file)]
+        # mmdet's inference APIs build a data set just for its metainfo, on machines that lack the data.
+        choices = [Path(data_root or "", name) for name in ([ann_file] if isinstance(ann_file, str) else ann_file)]
         self._file = next((file for file in choices if file.exists()), choices[0])
         if self._file != choices[0]:
             print_log(f"{choices[0]} is absent, so {self._file} takes its place", "current")
-        folder = photos or kwargs.pop("data_prefix", {}).get("img")
-        self._photos = in_root(data_root, folder) if folder else None
+        self._root, self._photos = data_root, photos or kwargs.pop("data_prefix", {}).get("img")
         self._split, self._split_seed = split, split_seed
         super().__init__(ann_file=str(self._file), **kwargs)
 
     def annotations(self) -> Annotations:
-        labelled = read_labels(self._file, self._photos)
+        folder = in_root(self._root, self._photos or "")
+        labelled = read_labels(self._file, self._photos and folder, split="val" if self.test_mode else "train")
         if self._split:
-            return labelled.subset(seeded_split(len(labelled.photos), self._split, self._split_seed))
-        return labelled
+            labelled = labelled.subset(seeded_split(len(labelled.photos), self._split, self._split_seed))
+        keeps_empty = self.test_mode or (self.filter_cfg or {}).get("filter_empty_gt") is False
+        return labelled.to_score() if keeps_empty else labelled.to_train_on()
 
     def load_data_list(self) -> list[dict[str, Any]]:
         labelled = self.annotations().readable()
         labelled.check_photos()
         classes = self._metainfo.setdefault("classes", tuple(labelled.names))
+        groups = {product.name: product.group for product in labelled.products}
+        if any(groups.values()):
+            self._metainfo.setdefault("groups", tuple(groups.get(name) or name for name in classes))
         labels, boxes = labelled.labels_in(classes), labelled.boxes
         records = []
         for index, (photo, rows) in enumerate(zip(labelled.photos, labelled.rows, strict=True)):

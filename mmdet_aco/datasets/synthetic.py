@@ -16,13 +16,14 @@ from torch.utils.data import Dataset
 
 from ..io.exemplars import read_catalogue
 from ..io.photos import evenly
-from ..synthesis.cutout import SEGMENTER, cut_out
+from ..synthesis.cutout import SEGMENTER
 from ..synthesis.generator import GAN_ITERS, SceneGenerator
 from ..synthesis.photometric import CameraResponse
 from ..synthesis.poses import MIN_AREA_RATIO, prune
 from ..synthesis.scenes import Recipe
 from ..synthesis.sprites import read_sprites, scales_for
 from .labelled import in_root
+from .shared_cutting import cut_out_together
 from .unlabelled import unlabelled_photos
 
 
@@ -33,7 +34,7 @@ class SyntheticCheckoutDataset(Dataset):
     The pipeline receives ``img``, ``gt_bboxes`` and ``gt_bboxes_labels`` ready, so it loads nothing.
 
     Args:
-        exemplars: A COCO file or a folder per product. Those without a mask are cut out first.
+        exemplars: Labelled photos, or a folder per product. Those without a mask are cut out first.
         recipe: The fields of ``mmdet_aco.synthesis.scenes.Recipe``.
         masks: Ready masks by file name, used if the file exists.
         backgrounds: Photos of the empty surface, used if the folder exists.
@@ -87,9 +88,9 @@ class SyntheticCheckoutDataset(Dataset):
         if materials and (counters := sorted((cache / materials).glob("*.jpg"))):
             surfaces = [*counters, *islice(cycle(evenly(surfaces, len(counters))), len(counters))]
         cache.mkdir(parents=True, exist_ok=True)
-        # The first rank to arrive prepares, and the others find its work done.
+        catalogue = prune(cut_out_together(catalogue, cache, segmenter), min_pose)
+        # The first rank to arrive prepares the rest, and the others find its work done.
         with FileLock(cache / ".preparing"):
-            catalogue = prune(cut_out(catalogue, cache, segmenter).catalogue, min_pose)
             scales = scales_for(catalogue, item_sizes) if item_sizes else 1.0
             names = [renderers] if isinstance(renderers, str) else renderers
             self.generator = SceneGenerator(

@@ -27,10 +27,14 @@ class LoadPhoto(BaseTransform):
         self.long_side = long_side
 
     def transform(self, results: Sample) -> Sample:
-        path = results["img_path"]
-        labelled = (results["width"], results["height"]) if "width" in results else photo_size(path)
+        path, loaded = results.get("img_path", ""), results.get("img")  # mmdet's inference APIs load it themselves.
+        if "width" in results:
+            labelled = results["width"], results["height"]
+        else:
+            labelled = photo_size(path) if loaded is None else size_of(loaded)
         size = with_long_side(labelled, self.long_side) if self.long_side else labelled
-        results.update(img=read_photo(path, size), img_shape=size[::-1], ori_shape=labelled[::-1])
+        pixels = read_photo(path, size) if loaded is None else resize(loaded, size)
+        results.update(img=pixels, img_shape=size[::-1], ori_shape=labelled[::-1])
         results["scale_factor"] = size[0] / labelled[0], size[1] / labelled[1]
         if "gt_bboxes" in results:
             results["gt_bboxes"].rescale_(results["scale_factor"])

@@ -10,9 +10,9 @@ from mmengine.dataset import Compose
 from mmengine.dist import get_dist_info
 from torch.utils.data import Dataset, Sampler
 
+from ..io.labels import read_labels
 from ..io.photos import list_photos, readable_photos
 from ..io.pseudo_labels import PseudoLabelFile
-from ..io.sku110k import read_labels
 from .labelled import in_root, seeded_split
 
 
@@ -26,7 +26,7 @@ def unlabelled_photos(
     if not isinstance(photos, str):
         paths = [in_root(data_root, path) for path in photos]
     elif (source := in_root(data_root, photos)).is_file():
-        listed = read_labels(source)
+        listed = read_labels(source, split="train")
         paths = [listed.path(index) for index in range(len(listed.photos))]
     else:
         paths = list_photos(source)

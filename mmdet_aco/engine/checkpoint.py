@@ -12,6 +12,7 @@ from ..io.errors import InputError, listing
 from ..io.files import FORMAT_VERSION, check_version
 from ..models.dpsnet import DPSNet
 from .consistency import unwrapped
+from .guards import diverged
 from .round_state import with_variables
 
 
@@ -21,7 +22,7 @@ def _plain(value: Any) -> Any:
 
 def require_finite(state: dict[str, Any]) -> None:
     if broken := [name for name, tensor in state.items() if not tensor.isfinite().all()]:
-        raise FloatingPointError(f"training diverged: {broken[0]} is not finite; lower the rate and resume")
+        raise diverged(broken[0])
 
 
 @HOOKS.register_module()
@@ -43,7 +44,7 @@ class PlainCheckpointHook(Hook):
                 steps = with_variables(steps, runner.train_loop.state.variables)
             long_side = next((step["long_side"] for step in steps if step.get("long_side")), 800)
             parts = {"detector": model.detector_config, "counting_head": model.counting_head_config}
-            checkpoint["meta"]["model_config"] = _plain(parts | {"long_side": long_side})
+            checkpoint["meta"]["model_config"] = _plain(parts | {"long_side": long_side, "counting": model.counting})
         hub = checkpoint["message_hub"]
         hub.update(log_scalars={}, runtime_info=_plain(hub["runtime_info"]), resumed_keys=dict(hub["resumed_keys"]))
 
@@ -68,10 +69,28 @@ class PlainCheckpointHook(Hook):
 
 @HOOKS.register_module()
 class StageCheckpointHook(PlainCheckpointHook, CheckpointHook):
-    """CheckpointHook whose files are plain and appear whole. It also saves after each stage of the loop."""
+    """CheckpointHook whose files are plain and appear whole. It also saves after each stage of the loop.
+
+    Args:
+        keep_stages: Exempt those from ``max_keep_ckpts``, since ablations start from them.
+        **kwargs: CheckpointHook's.
+    """
+
+    max_keep_ckpts: int
+
+    def __init__(self, keep_stages: bool = True, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.keep_stages = keep_stages
 
     def after_stage(self, runner: Any) -> None:
+        limit = self.max_keep_ckpts
+        if self.keep_stages and limit > 0:
+            if runner.iter in self.keep_ckpt_ids:
+                self.keep_ckpt_ids.remove(runner.iter)
+            runner.message_hub.update_info("keep_ckpt_ids", list(self.keep_ckpt_ids))
+            self.max_keep_ckpts = -1
         self._save_checkpoint_with_step(runner, runner.iter, {"epoch": runner.epoch, "iter": runner.iter})
+        self.max_keep_ckpts = limit
 
     def _save_checkpoint_with_step(self, runner: Any, step: int, meta: dict[str, Any]) -> None:
         # A stage's last iteration may be saved twice. A kill must not find the first copy half overwritten.

@@ -2,12 +2,14 @@
 
 import time
 from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
+from filelock import FileLock
 from mmdet.registry import LOOPS
 from mmengine.dist import barrier, broadcast_object_list, get_world_size
 from mmengine.runner import BaseLoop, IterBasedTrainLoop, Runner
@@ -18,13 +20,17 @@ from ..datasets.unlabelled import MixSampler, PseudoLabelDataset, unlabelled_pho
 from ..io.errors import InputError
 from ..io.files import atomic, write_json
 from ..io.pseudo_labels import PseudoLabel, PseudoLabelFile
+from ..ops.precision import on_gpu
 from ..structures import Product
 from .checkpoint import require_finite
 from .consistency import ConsistencyCheckHook, unwrapped
-from .labelling import Labeller, Teacher
+from .guards import DivergenceHook
+from .labelling import Labeller, Predictions, Teacher
+from .preflight import fetch_weights
 from .round_report import Truth, describe, summarise, true_labels
 from .round_state import RoundState, with_variables
 from .schedule import Stage, plan
+from .shared_pass import sees_as_validation_does, validate_from
 from .source import build_source
 
 _TUNING_PHOTOS = 50
@@ -69,6 +75,8 @@ class IterativePseudoLabelLoop(IterBasedTrainLoop):
         hooks = [hook for hook in runner.hooks if isinstance(hook, ConsistencyCheckHook)]
         if len(hooks) != 1 or runner.param_schedulers:
             raise InputError("IterativePseudoLabelLoop needs one ConsistencyCheckHook, and param_scheduler=None")
+        if not any(isinstance(hook, DivergenceHook) for hook in runner.hooks):
+            runner.register_hook(DivergenceHook())
         self.check, self.model = hooks[0], unwrapped(runner.model)
         self.folder = Path(runner.work_dir, "rounds")
         self.photos = [path.resolve() for path in unlabelled_photos(**unlabelled)]
@@ -76,14 +84,18 @@ class IterativePseudoLabelLoop(IterBasedTrainLoop):
             raise InputError(f"{unlabelled['photos']}: the split leaves no unlabelled photos")
         self.first_state, self.schedule_scale = RoundState(variables=dict(variables or {})), schedule_scale
         self.source_config = with_variables(dataloader["dataset"], self.first_state.variables)
+        fetch_weights(self.model, runner.cfg.get("load_from"))
         self.source = build_source(runner, self.source_config, schedule_scale)
         self.truth: Truth = true_labels(runner.val_loop.dataloader.dataset) if runner.val_loop else {}
         if oracle and not self.truth.keys() >= set(self.photos):
             raise InputError("train_cfg.oracle needs a validation set that labels every unlabelled photo")
+        self._scores_its_photos = bool(self.truth) and self.truth.keys() <= set(self.photos)
+        # The teacher's predictions on the validation set, where its last pass can serve for that too.
+        self._validated: list[PseudoLabel] | None = None
         self.keep_best, self.checks, self.oracle = keep_best, checks, oracle
         self.label_pipeline, self.pseudo_pipeline = label_pipeline, pseudo_pipeline
         self.loader_config = {key: value for key, value in dataloader.items() if key != "batch_sampler"}
-        self.loader_config.setdefault("pin_memory", torch.cuda.is_available())
+        self.loader_config.setdefault("pin_memory", on_gpu())
         self.batch_size = dataloader.get("batch_size", 1)
 
         batch = self.batch_size * get_world_size()
@@ -119,9 +131,11 @@ class IterativePseudoLabelLoop(IterBasedTrainLoop):
             self._save_weights("initial")
         runner.call_hook("before_train")
         runner.call_hook("before_train_epoch")
-        for stage, following in zip(self.stages, [*self.stages[1:], None], strict=True):
+        for index, (stage, following) in enumerate(zip(self.stages, [*self.stages[1:], None], strict=True)):
             if stage.name not in self.history and not self.stop_training:
                 self.stage = stage
+                if index and self._lacks_labels(stage):
+                    self.label(self.stages[index - 1], stage.name)
                 self._finish(stage, following, self._train(stage))
         runner.call_hook("after_train_epoch")
         runner.call_hook("after_train")
@@ -129,6 +143,12 @@ class IterativePseudoLabelLoop(IterBasedTrainLoop):
 
     def labels_for(self, stage: Stage) -> PseudoLabelFile:
         return PseudoLabelFile(self.folder / f"{stage.name}.jsonl")
+
+    def _lacks_labels(self, stage: Stage) -> bool:
+        """As when an ablation resumes another run's checkpoint. The first rank answers for all."""
+        answer = [not (self.folder / f"{stage.name}.jsonl").exists()]
+        broadcast_object_list(answer)
+        return answer[0]
 
     def _batches(self, stage: Stage) -> Iterator[Any]:
         """A new data set, sampler, loader and workers, seeded by where the run stands."""
@@ -189,11 +209,12 @@ class IterativePseudoLabelLoop(IterBasedTrainLoop):
             self._load_weights(best["name"])
             record["kept"] = best["name"]
         require_finite(self.model.state_dict())
+        self._validated = None
         # The instance stage leaves the counting head behind, so nothing can be calibrated after it.
         if stage.kind != "instance":
             record |= self.label(stage, following.name if following else "final")
         if runner.val_loop:
-            record["metrics"] = self._validate()
+            record["metrics"] = self._validate(self._validated)
         self.history[stage.name] = record
         if runner.rank == 0:
             write_json(self.folder / "history.json", self.history, indent=1)
@@ -206,30 +227,50 @@ class IterativePseudoLabelLoop(IterBasedTrainLoop):
             pipeline = with_variables(self.label_pipeline, state.variables)
             return Labeller(pipeline, self.batch_size, self.loader_config.get("num_workers", 0))
 
+        def predictions(state: RoundState) -> Predictions:
+            reader = labeller(state)
+            found = reader.predict_to_disk(self.model, self.photos, self.folder)
+            if self._scores_its_photos and sees_as_validation_does(self.runner, reader.pipeline):
+                self._validated = [seen for seen in found if seen.path in self.truth] if self.runner.rank == 0 else []
+            return found
+
         teacher = Teacher(
             self.model,
             self.photos,
             stage.kind,
             self.folder,
             self.runner.rank,
-            predictions=lambda state: labeller(state).predict_to_disk(self.model, self.photos, self.folder),
+            predictions=predictions,
             tuning=lambda state: self._tuning(labeller(state)),
         )
-        judged, state = self.check.label(teacher, self.state)
         shared: list[Any] = [None, None]
-        if self.runner.rank == 0:
-            labels = PseudoLabelFile.write(self.folder / f"{name}.jsonl", map(self._trained_on, judged))
-            products = [Product(id_, label) for id_, label in enumerate(self.source.metainfo["classes"], 1)]
-            labels.export_coco(self.folder / f"{name}.json", products)
-            thresholds = {"threshold": state.threshold, "reading_threshold": state.reading_threshold}
-            shared = [summarise(labels, self.truth, self.check.category_of_label) | thresholds | state.record, state]
-            self.runner.logger.info(f"Labels for {name}: {describe(shared[0])}")
+        with self._first_rank_judging():
+            judged, state = self.check.label(teacher, self.state)
+            if self.runner.rank == 0:
+                labels = PseudoLabelFile.write(self.folder / f"{name}.jsonl", map(self._trained_on, judged))
+                products = [Product(id_, label) for id_, label in enumerate(self.source.metainfo["classes"], 1)]
+                labels.export_coco(self.folder / f"{name}.json", products)
+                thresholds = {"threshold": state.threshold, "reading_threshold": state.reading_threshold}
+                record = summarise(labels, self.truth, self.check.category_of_label) | thresholds | state.record
+                self.runner.logger.info(f"Labels for {name}: {describe(record)}")
+                self.runner.call_hook("after_labelling", labels=labels, record=record)
+                shared = [record, state]
         broadcast_object_list(shared)
         record, state = shared
         self.runner.message_hub.update_info("round_state", asdict(state))
         if hasattr(self.model, "score_threshold"):
             self.model.score_threshold.fill_(state.reading_threshold)
         return record
+
+    @contextmanager
+    def _first_rank_judging(self) -> Iterator[None]:
+        """The other ranks wait at the end of this block on a file's lock. In a collective, NCCL would time out."""
+        lock = FileLock(self.folder / ".judging") if self.runner.distributed else nullcontext()
+        with lock if self.runner.rank == 0 else nullcontext():
+            barrier()
+            yield
+        with lock:
+            pass
 
     def _tuning(self, labeller: Labeller) -> list[tuple[PseudoLabel, np.ndarray]]:
         scored = self.runner.val_loop.dataloader.dataset
@@ -242,8 +283,12 @@ class IterativePseudoLabelLoop(IterBasedTrainLoop):
         boxes, products = self.truth[label.path]
         return replace(label, boxes=boxes, labels=products, scores=np.ones(len(boxes)))
 
-    def _validate(self) -> dict[str, float]:
-        return {name: float(value) for name, value in self.runner.val_loop.run().items()}
+    def _validate(self, predictions: list[PseudoLabel] | None = None) -> dict[str, float]:
+        if predictions is None:
+            metrics = self.runner.val_loop.run()
+        else:
+            metrics = validate_from(self.runner, predictions, getattr(self.model, "threshold", None))
+        return {name: float(value) for name, value in metrics.items()}
 
     def _keep_if_best(self, score: float) -> None:
         best = self.runner.message_hub.get_info("best_weights")
@@ -253,7 +298,8 @@ class IterativePseudoLabelLoop(IterBasedTrainLoop):
             self.runner.message_hub.update_info("best_weights", {"name": name, "score": score})
 
     def _save_weights(self, name: str) -> None:
-        state = {key: tensor.cpu().contiguous() for key, tensor in self.model.state_dict().items()}
+        # safetensors refuses tensors that share memory, as the heads of RTMDet and Deformable DETR do.
+        state = {key: tensor.cpu().contiguous().clone() for key, tensor in self.model.state_dict().items()}
         require_finite(state)
         if self.runner.rank == 0:
             with atomic(self.folder / f"{name}.safetensors") as scratch:

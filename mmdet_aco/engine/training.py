@@ -1,5 +1,6 @@
 """Training and testing from a config: what `mim train` and `mim test` run."""
 
+import shutil
 import warnings
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
@@ -7,26 +8,21 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from mmdet.evaluation import DumpDetResults
 from mmengine.config import Config
 from mmengine.dist import is_main_process
 from mmengine.hooks import CheckpointHook, Hook
 from mmengine.runner import Runner
 from natsort import natsorted
 
+from ..compat.device import on_default_device
 from ..io.errors import InputError
-from ..io.files import PathLike, exclusive
+from ..io.files import PathLike, atomic, exclusive
+from ..ops.precision import on_gpu
 from .checkpoint import PlainCheckpointHook
+from .guards import CountingHeadHook, DivergenceHook
+from .preflight import check_data, dicts_in
 from .progress import ProgressHook
-
-
-def _set_data_root(node: Any, data_root: str) -> None:
-    if isinstance(node, dict):
-        if "data_root" in node:
-            node["data_root"] = data_root
-        node = list(node.values())
-    if isinstance(node, list | tuple):
-        for child in node:
-            _set_data_root(child, data_root)
 
 
 def load_config(
@@ -39,8 +35,9 @@ def load_config(
     if not Path(path).is_file():
         raise InputError(f"{path}: no such config")
     config = Config.fromfile(str(path))
-    if data_root:
-        _set_data_root(config._cfg_dict, data_root)
+    for part in dicts_in(config._cfg_dict):
+        if data_root and "data_root" in part:
+            part["data_root"] = data_root
     config.merge_from_dict(dict(options or {}))
     config.work_dir = work_dir or config.get("work_dir") or str(Path("work_dirs", Path(path).stem))
     return config
@@ -63,9 +60,21 @@ def last_checkpoint(work_dir: Path) -> str | None:
     return next((str(file) for file in (*noted, *saved) if file.is_file()), None)
 
 
+def _take_over_weights(checkpoint: Path, work_dir: Path) -> None:
+    """A run that resumes another's checkpoint needs the first and the best weights that the loop kept there."""
+    for file in checkpoint.parent.glob("rounds/[!.]*.safetensors"):
+        if not (copy := work_dir / "rounds" / file.name).exists():
+            with atomic(copy) as scratch:
+                shutil.copyfile(file, scratch)
+
+
+@on_default_device()
 def train(config: Config, resume: bool | str = False, hooks: Sequence[Hook] = ()) -> Runner:
     """Train. ``resume`` continues from the work directory's last checkpoint, or from the one named."""
     resume = resume or config.get("resume", False)
+    check_data([config.get(part) for part in ("train_dataloader", "train_cfg", "val_dataloader")])
+    if isinstance(resume, str) and not Path(resume).is_file():
+        raise InputError(f"{resume}: no such checkpoint")
     last = last_checkpoint(Path(config.work_dir))
     if last and not resume:
         raise InputError(f"{config.work_dir}: holds a run already; pass --resume or choose another --work-dir")
@@ -73,22 +82,25 @@ def train(config: Config, resume: bool | str = False, hooks: Sequence[Hook] = ()
     checkpoint = resume if isinstance(resume, str) else last
     config.resume = bool(checkpoint)
     config.load_from = checkpoint or config.get("load_from")
-    if torch.__version__ < "2.4" and not torch.cuda.is_available():
+    if torch.__version__ < "2.4" and not on_gpu():
         config.optim_wrapper.get("optimizer", {}).pop("fused", None)  # It was for GPUs alone.
     runner = _build_runner(config)
-    runner.register_custom_hooks(list(hooks))
+    guards = [kind() for kind in (DivergenceHook, CountingHeadHook) if kind not in map(type, runner.hooks)]
+    runner.register_custom_hooks([*guards, *hooks])
     if checkpoint:
         # Scenes are seeded when the loop is built, which is before mmengine restores the run's seed.
         seed = torch.load(checkpoint, map_location="cpu", mmap=True)["meta"]["seed"]
         runner.set_randomness(**{**config.get("randomness", {}), "seed": seed})
     with exclusive(Path(config.work_dir)) if is_main_process() else nullcontext():
+        if isinstance(resume, str) and is_main_process():
+            _take_over_weights(Path(resume), Path(config.work_dir))
         runner.train()
     return runner
 
 
 def train_quietly(config: Config, title: str = "Training") -> Runner:
     """Train or resume behind a progress bar."""
-    config.merge_from_dict({"log_level": "ERROR", "default_hooks.checkpoint.interval": 200})
+    config.merge_from_dict({"log_level": "ERROR", "default_hooks.checkpoint": {"interval": 200, "keep_stages": False}})
     # mmengine would lay the config out with yapf for every checkpoint, which takes seconds with a list of photos.
     config = Config(config.to_dict(), filename=config.filename, format_python_code=False)
     with warnings.catch_warnings():
@@ -96,14 +108,22 @@ def train_quietly(config: Config, title: str = "Training") -> Runner:
         return train(config, resume=True, hooks=[ProgressHook(title)])
 
 
-def test(config: Config, checkpoint: str) -> dict[str, float]:
+@on_default_device()
+def test(config: Config, checkpoint: str, out: str | None = None) -> dict[str, float]:
+    """Score a checkpoint. ``out`` is a pickle file for the predictions, which mmdet's analysis tools read."""
+    check_data([config.get("test_dataloader")])
+    if out and not out.endswith((".pkl", ".pickle")):
+        raise InputError(f"{out}: --out must end in .pkl or .pickle")
     if "://" not in checkpoint and not Path(checkpoint).is_file():
         raise InputError(f"{checkpoint}: no such checkpoint")
     config.load_from, config.resume = checkpoint, False
-    return _build_runner(config).test()
+    runner = _build_runner(config)
+    if out:
+        runner.test_evaluator.metrics.append(DumpDetResults(out))
+    return runner.test()
 
 
 def loader_workers() -> int:
     """On a few cores, a worker only takes time from the network's own threads."""
     cores = torch.get_num_threads()
-    return min(8, cores - 1) if torch.cuda.is_available() else cores // 6
+    return min(8, cores - 1) if on_gpu() else cores // 6

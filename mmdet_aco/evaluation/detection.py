@@ -10,16 +10,27 @@ from ..ops.boxes import to_xywh
 MAX_DETS = 300
 
 
-def average_precision(true: Boxes, predicted: Boxes, max_dets: int = MAX_DETS) -> dict[str, float]:
+def _densest(true: Boxes) -> int:
+    """The most boxes of one product in one photo."""
+    cells = true.photo * (true.label.max(initial=0) + 1) + true.label
+    return int(np.unique(cells, return_counts=True)[1].max(initial=0))
+
+
+def enough_dets(true: Boxes) -> int:
+    """SKU-110K's cap, unless perfect boxes could not score 1 under it. It is then twice the densest photo's boxes."""
+    return MAX_DETS if (densest := _densest(true)) <= MAX_DETS else 2 * densest
+
+
+def average_precision(true: Boxes, predicted: Boxes, max_dets: int | None = None) -> dict[str, float]:
     """AP, AP50, AP75 and AR. As in pycocotools, the cap applies to each product in each photo."""
     from hotcoco import COCO, COCOeval
 
     if true.crowd.all() or not len(predicted):
         return dict.fromkeys(("AP", "AP50", "AP75", "AR"), float("nan") if true.crowd.all() else 0.0)
-    densest = np.unique(true.photo * (true.label.max() + 1) + true.label, return_counts=True)[1].max()
-    if densest > max_dets:
+    max_dets = max_dets or enough_dets(true)
+    if (densest := _densest(true)) > max_dets:
         warnings.warn(
-            f"a photo has {densest} true boxes but only {max_dets} detections are scored: raise max-dets",
+            f"a photo has {densest} true boxes but only {max_dets} detections are scored, as was asked",
             stacklevel=2,
         )
     # Ids start at 1, because COCO's evaluators take 0 to mean "unmatched".

@@ -13,9 +13,9 @@ from mmengine.logging import print_log
 from ..io.annotations import Boxes
 from ..io.errors import InputError
 from ..io.files import read_json
-from ..io.sku110k import read_labels
+from ..io.labels import read_labels
 from .baskets import DEFAULT_THRESHOLD
-from .detection import MAX_DETS, average_precision
+from .detection import average_precision, enough_dets
 from .scoring import score_levels, table
 
 
@@ -35,7 +35,7 @@ class _BoxMetric(BaseMetric):
     def __init__(self, ann_file: str | None, collect_device: str, prefix: str | None) -> None:
         super().__init__(collect_device, prefix)
         self.ann_file = ann_file
-        self.truth = read_labels(ann_file, clip=False) if ann_file else None
+        self.truth = read_labels(ann_file, clip=False).to_score() if ann_file else None
 
     def process(self, data_batch: Any, data_samples: Sequence[dict[str, Any]]) -> None:
         for sample in data_samples:
@@ -44,7 +44,11 @@ class _BoxMetric(BaseMetric):
             if self.truth is None:
                 if "bboxes" not in sample.get("gt_instances", {}):
                     raise InputError(f"{type(self).__name__} needs ann_file, or LoadAnnotations in the pipeline")
-                record["true"] = _boxes(sample["gt_instances"])
+                true = _boxes(sample["gt_instances"])
+                if "bboxes" in sample.get("ignored_instances", {}):
+                    ignored = _boxes(sample["ignored_instances"])
+                    true = Boxes.join([true, replace(ignored, crowd=np.ones(len(ignored), bool))])
+                record["true"] = true
             self.results.append(record)
 
     def _label_names(self) -> list[str]:
@@ -57,9 +61,17 @@ class _BoxMetric(BaseMetric):
 
     def _gather(self, results: list[dict[str, Any]]) -> tuple[Boxes, Boxes, list[str | None], int]:
         """True boxes, predicted boxes, each photo's level, and the number of products."""
+        if self.truth and self.truth.set_aside:
+            unlabelled = {str(photo.id) for photo in self.truth.set_aside}
+            results = [record for record in results if str(record["img_id"]) not in unlabelled]
         predicted, names = _by_photo([record["predicted"] for record in results]), self._label_names()
         if self.truth is None:
             true = _by_photo([record["true"] for record in results])
+            if true.crowd.all():  # A model that finds nothing would be right about every basket.
+                raise InputError(
+                    f"{type(self).__name__}: the data set gives no true box, or only those marked iscrowd. "
+                    "Check its classes, or read it with RPCDataset, which takes CVAT's masks as items"
+                )
             count = max(len(names), predicted.label.max(initial=-1) + 1)
             return true, predicted, [record["level"] for record in results], count
         position = {str(photo.id): index for index, photo in enumerate(self.truth.photos)}
@@ -104,7 +116,8 @@ class RPCMetric(_BoxMetric):
             threshold = results[0]["score_threshold"] or DEFAULT_THRESHOLD
         for protocol in self.protocols:
             first = protocol == self.protocols[0]
-            scores = score_levels(*gathered, protocol, threshold, MAX_DETS if self.with_map and first else None)
+            max_dets = enough_dets(gathered[0]) if self.with_map and first else None
+            scores = score_levels(*gathered, protocol, threshold, max_dets)
             print_log("\n" + table(scores, protocol), "current")
             for level, row in scores.items():
                 stem = ("" if first else f"{protocol}/") + ("" if level == "averaged" else f"{level}/")
@@ -114,14 +127,17 @@ class RPCMetric(_BoxMetric):
 
 @METRICS.register_module()
 class DenseCocoMetric(_BoxMetric):
-    """AP, AP50, AP75 and AR at ``max_dets`` detections a photo, where CocoMetric stops at 100."""
+    """AP, AP50, AP75 and AR at ``max_dets`` detections a photo, where CocoMetric stops at 100.
+
+    By default that is 300, or more if a photo has more true boxes.
+    """
 
     default_prefix = "dense"
 
     def __init__(
         self,
         ann_file: str | None = None,
-        max_dets: int = MAX_DETS,
+        max_dets: int | None = None,
         collect_device: str = "cpu",
         prefix: str | None = None,
     ) -> None:
@@ -131,7 +147,8 @@ class DenseCocoMetric(_BoxMetric):
     def compute_metrics(self, results: list[dict[str, Any]]) -> dict[str, float]:
         true, predicted, levels, _ = self._gather(results)
         found, present = (np.bincount(boxes.photo, minlength=len(levels)) for boxes in (predicted, true))
-        if cut := int(((found == found.max()) & (found > 0) & (found < np.minimum(present, self.max_dets))).sum()):
+        max_dets = self.max_dets or enough_dets(true)
+        if cut := int(((found == found.max()) & (found > 0) & (found < np.minimum(present, max_dets))).sum()):
             message = f"{cut} dense photos stop at {found.max()} detections: check test_cfg.max_per_img"
             print_log(message, "current", logging.WARNING)
-        return average_precision(true, predicted, self.max_dets)
+        return average_precision(true, predicted, max_dets)

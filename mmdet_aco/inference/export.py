@@ -2,15 +2,15 @@
 
 import pickle
 import warnings
-from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from pprint import pformat
-from typing import Any
 
 import torch
 from mmengine.registry import DefaultScope
 
+from ..compat.nms_types import unsplit
+from ..engine.preflight import dicts_in
 from ..io.errors import InputError
 from ..io.files import PathLike, atomic, refuse_overwrite
 from ..io.model_folder import ModelFolder, write_card
@@ -32,13 +32,6 @@ _STOCK_TYPES = {
 _UNCAPPED = 3000
 
 
-def _dicts(node: Any) -> Iterator[dict[str, Any]]:
-    if isinstance(node, dict):
-        yield node
-    for child in node.values() if isinstance(node, dict) else node if isinstance(node, list | tuple) else ():
-        yield from _dicts(child)
-
-
 def _from_checkpoint(file: Path, out: Path) -> None:
     try:
         checkpoint = torch.load(file, map_location="cpu", weights_only=True)
@@ -51,6 +44,10 @@ def _from_checkpoint(file: Path, out: Path) -> None:
     model.load_state_dict(checkpoint["state_dict"])
     ids = meta["dataset_meta"].get("category_ids") or range(1, len(names) + 1)
     kind = "shelves" if len(names) == 1 and model.counting_head is None else "checkout"
+    # The instance stage trains the pyramid on without the head, whose count then says nothing about a basket.
+    stages = checkpoint.get("message_hub", {}).get("runtime_info", {}).get("stages") or ()
+    if not run.get("counting", True) or "instance" in stages:
+        model.counting_head = model.counting_head_config = None
     products = [Product(id_, name) for id_, name in zip(ids, names, strict=True)]
     # The paper's detectors are used at one size, and are only tiled where products are tiny at that size.
     item_range = [24.0, 400.0] if kind == "shelves" else None
@@ -96,7 +93,7 @@ def _to_onnx(folder: ModelFolder, out: Path) -> None:
 def _to_mmdet(folder: ModelFolder, out: Path) -> None:
     card, model = folder.card, load_detector(folder)
     detector = model.detector_config
-    for part in _dicts(detector):
+    for part in dicts_in(detector):
         if part.get("type") in _STOCK_TYPES:
             part["type"] = _STOCK_TYPES[part["type"]]
     if has_graph(model):
@@ -109,7 +106,7 @@ def _to_mmdet(folder: ModelFolder, out: Path) -> None:
         }
     resize = {"type": "Resize", "scale": (card.long_side, card.long_side), "keep_ratio": True, "interpolation": "area"}
     dataset = {"type": "CocoDataset", "pipeline": [{"type": "LoadImageFromFile"}, resize, {"type": "PackDetInputs"}]}
-    settings = {"model": detector, "test_dataloader": {"dataset": dataset}, "score_threshold": card.threshold}
+    settings = {"model": unsplit(detector), "test_dataloader": {"dataset": dataset}, "score_threshold": card.threshold}
     settings |= {"default_scope": "mmdet", "visualizer": {"type": "DetLocalVisualizer"}}
     # Names travel in the checkpoint, where they stay text. A config is code.
     names = ["item"] if card.has_gallery else [product.name for product in card.products]

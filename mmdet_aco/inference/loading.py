@@ -72,9 +72,7 @@ def card_for(model: Any, **fields: Any) -> ModelCard:
     from .torch_backend import portable_config
 
     detector, head = map(portable_config, (model.detector_config, model.counting_head_config))
-    return ModelCard(
-        **{"threshold": float(model.score_threshold), "detector": detector, "counting_head": head} | fields
-    )
+    return ModelCard(**{"threshold": model.threshold, "detector": detector, "counting_head": head} | fields)
 
 
 def write_detector(folder: Path, model: Any, **fields: Any) -> None:

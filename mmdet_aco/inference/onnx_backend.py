@@ -4,15 +4,18 @@ from typing import Any
 
 import numpy as np
 
+from ..compat.no_requests import no_requests
 from ..io.errors import InputError
 from ..io.model_folder import ModelFolder
 from .crops import Encoder
 from .detector import Network, dense_network
 
 
+@no_requests()
 def _session(folder: ModelFolder, name: str) -> Any:
     import onnxruntime
 
+    onnxruntime.disable_telemetry_events()  # For a build that ignores the variable, or that was imported before.
     options, file = onnxruntime.SessionOptions(), folder.file(f"{name}.onnx")
     # Two sessions take turns on the same cores, so an idle one must not spin.
     options.add_session_config_entry("session.force_spinning_stop", "1")

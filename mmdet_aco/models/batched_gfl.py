@@ -10,12 +10,15 @@ from typing import Any
 
 import torch
 from mmdet.models import GFLHead
+from mmdet.models.task_modules import ATSSAssigner
 from mmdet.registry import MODELS
 from mmdet.structures.bbox import bbox_overlaps
 from mmdet.utils import InstanceList, reduce_mean
 from torch import Tensor
 from torch.nn import functional as F
 from torch.nn.utils.rnn import pad_sequence
+
+_MOST_PAIRS = 2**25
 
 
 def _centres(boxes: Tensor) -> Tensor:
@@ -47,7 +50,18 @@ def atss_owners(anchors: Tensor, per_level: list[int], valid: Tensor, boxes: Ten
 
 @MODELS.register_module()
 class BatchedGFLHead(GFLHead):
-    """GFLHead with ATSS and no ignored regions. It holds N by G by A numbers, so it does not suit dense shelves."""
+    """GFLHead that takes a batch at once where the result is the same, and N by G by A numbers are not too many."""
+
+    def _can_batch(self, cls_scores: list[Tensor], truths: InstanceList, ignored: InstanceList | None) -> bool:
+        assigner, anchors = self.assigner, sum(level[0, 0].numel() for level in cls_scores)
+        return (
+            isinstance(assigner, ATSSAssigner)
+            and assigner.alpha is None
+            and not (assigner.ignore_iof_thr > 0 and any(map(len, filter(None, ignored or ()))))
+            and self.train_cfg["allowed_border"] < 0
+            and self.train_cfg["pos_weight"] <= 0
+            and len(truths) * max(map(len, truths)) * anchors <= _MOST_PAIRS
+        )
 
     def loss_by_feat(
         self,
@@ -57,6 +71,10 @@ class BatchedGFLHead(GFLHead):
         batch_img_metas: list[dict[str, Any]],
         batch_gt_instances_ignore: InstanceList | None = None,
     ) -> dict[str, Tensor]:
+        if not self._can_batch(cls_scores, batch_gt_instances, batch_gt_instances_ignore):
+            return super().loss_by_feat(
+                cls_scores, bbox_preds, batch_gt_instances, batch_img_metas, batch_gt_instances_ignore
+            )
         levels = self.prior_generator.grid_priors(
             [level.shape[2:] for level in cls_scores], device=cls_scores[0].device
         )

@@ -32,12 +32,17 @@ def resolve_detector(detector: Mapping[str, Any], num_classes: int | None = None
 
     Args:
         detector: A model config. If it has ``cfg_path``, such as ``mmdet::gfl/gfl_r50_fpn_1x_coco.py``,
-            its other keys are changes to the model of that file.
+            its other keys are changes to the model of that file. ``for_resnet50`` has changes to its backbone
+            that are made first, and only if that is torchvision's ResNet-50.
         num_classes: If given, it is set in every head.
     """
     changes = dict(detector)
+    for_resnet50 = changes.pop("for_resnet50", {})
     if base := changes.pop("cfg_path", None):
         merged = Config({"model": Config.fromfile(mmdet_config(base)).model})
+        backbone = merged.model.backbone
+        if (backbone.type, backbone.get("depth"), backbone.get("style", "pytorch")) == ("ResNet", 50, "pytorch"):
+            merged.merge_from_dict({"model.backbone": for_resnet50})
         merged.merge_from_dict({"model": changes})
         changes = merged.model.to_dict()
     return ConfigDict(_with_classes(changes, num_classes) if num_classes else changes)

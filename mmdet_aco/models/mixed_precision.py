@@ -3,6 +3,7 @@
 from typing import Any
 
 import torch
+from mmdet.models import SingleStageDetector
 from mmdet.models.dense_heads.base_dense_head import BaseDenseHead
 from mmdet.models.roi_heads import BBoxHead, FCNMaskHead
 from mmengine.utils import apply_to
@@ -38,8 +39,8 @@ def use_bf16(module: nn.Module, to_float: bool = True) -> None:
 def speed_up(detector: nn.Module) -> None:
     """bfloat16 in the backbone, the neck and every head."""
     use_bf16(detector.get_submodule("backbone"), to_float=False)
-    # RoIAlign wants features and boxes of one type.
-    use_bf16(detector.get_submodule("neck"), to_float=hasattr(detector, "roi_head"))
+    # RoIAlign wants features and boxes of one type, and a DETR's transformer stays in float32.
+    use_bf16(detector.get_submodule("neck"), to_float=not isinstance(detector, SingleStageDetector))
     for module in detector.modules():
         if isinstance(module, BaseDenseHead | BBoxHead | FCNMaskHead):
             use_bf16(module)

@@ -1,10 +1,17 @@
 """Where networks run, and in what precision."""
 
+import os
+
 import torch
 
 
 def default_device() -> torch.device:
-    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    """The one that ``MMDET_ACO_DEVICE`` names, as ``--device`` sets it. Otherwise CUDA if there is any, or the CPU."""
+    return torch.device(os.environ.get("MMDET_ACO_DEVICE") or ("cuda" if torch.cuda.is_available() else "cpu"))
+
+
+def on_gpu() -> bool:
+    return default_device().type == "cuda"
 
 
 def has_fast_bf16(device: torch.device) -> bool:

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 
 from .. import config_path
 from ..engine.round_state import with_variables
@@ -14,6 +13,7 @@ from ..engine.training import load_config, loader_workers, train_quietly
 from ..io.annotations import Annotations
 from ..io.coco import box_rows, write_coco
 from ..io.files import CACHE
+from ..ops.precision import on_gpu
 from .scale import ITEM_RANGE, PRODUCT, best_long_side, scale_variables
 
 GENERATIONS = 2
@@ -41,7 +41,11 @@ def _long_side(labelled: Annotations) -> int:
 
 def _as_one_class(labelled: Annotations, file: Path) -> str:
     photos = (replace(photo, name=labelled.path(i).resolve().as_posix()) for i, photo in enumerate(labelled.photos))
-    rows = (box_rows(labelled.boxes.xyxy[own], [PRODUCT.id] * len(own)) for own in labelled.rows)
+    boxes = labelled.boxes
+    rows = (
+        box_rows(boxes.xyxy[own], [PRODUCT.id] * len(own), iscrowd=boxes.crowd[own].astype(int).tolist())
+        for own in labelled.rows
+    )
     write_coco(file, [PRODUCT], zip(photos, rows, strict=True))
     return str(file)
 
@@ -59,7 +63,7 @@ class ShelfRuns:
         options: dict[str, Any],
     ) -> None:
         self.folder, self.sets, self.deadline, self.minutes, self.options = folder, sets, deadline, minutes, options
-        self.speed = 4 if torch.cuda.is_available() else 1
+        self.speed = 4 if on_gpu() else 1
         self.most_photos = max(100, round(_PHOTOS_PER_MINUTE * minutes * self.speed**2))
         self.share_left = 1.0
         files = [_as_one_class(one, folder / CACHE / f"labels-{index}.json") for index, one in enumerate(sets)]

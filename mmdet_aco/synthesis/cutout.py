@@ -61,13 +61,13 @@ def _on_edges(mask: np.ndarray, edges: np.ndarray) -> float:
 
 
 def _segment(pixels: np.ndarray, box: Box | None, propose: Proposer | None) -> tuple[np.ndarray, float]:
-    coarse = coarse_mask(pixels, box)
     if propose is None:
+        coarse = coarse_mask(pixels, box)
         return coarse, _plausibility(coarse, box)
     if box:
         prompts = [box]
     else:
-        width, height = size_of(pixels)
+        (width, height), coarse = size_of(pixels), coarse_mask(pixels)
         prompts = [(width * m, height * m, width * (1 - m), height * (1 - m)) for m in (0.04, 0.15)]
         prompts += [_bounds(coarse)] if coarse.any() else []
     rated = [(mask, quality * _plausibility(mask, box)) for mask, quality in propose(pixels, prompts)]

@@ -2,7 +2,10 @@ import os
 import sys
 from importlib.util import find_spec
 
+import pytest
 from helpers import cli, run
+
+from mmdet_aco.compat import doctor
 
 
 def test_this_environment_is_sound(capsys):
@@ -23,3 +26,32 @@ def test_a_broken_opencv_is_reported_with_its_fix(tmp_path):
     assert "FAULT OpenCV: ImportError: libGL.so.1" in done.stdout
     assert "fix: apt-get install libgl1" in done.stdout
     assert "FAULT torch and torchvision: crashed" in done.stdout
+
+
+def test_an_install_for_onnx_alone_is_sound(monkeypatch):
+    pytest.importorskip("onnxruntime")
+    monkeypatch.setattr(doctor, "find_spec", lambda name: name == "onnxruntime")
+    findings = doctor.diagnose()
+    assert not any(finding.fix for finding in findings)
+    assert findings[-1].text.startswith("ONNX Runtime, without torch")
+
+
+# As torch behaves with a GPU that is older or newer than its build.
+TORCH_WITHOUT_KERNELS = """
+from types import SimpleNamespace
+__version__ = "9.9"
+cuda = SimpleNamespace(device_count=lambda: 1, get_device_name=lambda index: "GTX 1060")
+def zeros(*shape): pass
+def ones(*shape, device):
+    raise RuntimeError("CUDA error: no kernel image is available for execution on the device\\nSearch for it")
+"""
+
+
+def test_a_gpu_that_torch_has_no_kernels_for_is_a_fault(tmp_path, monkeypatch):
+    (tmp_path / "torch.py").write_text(TORCH_WITHOUT_KERNELS)
+    (tmp_path / "torchvision.py").write_text("class ops: nms = lambda *arguments: None")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
+    monkeypatch.setattr(doctor, "_ON_TORCH", ())
+    (fault,) = (finding for finding in doctor.diagnose() if finding.fix)
+    assert fault.text.startswith("GPUs: torch 9.9 cannot run on GTX 1060: CUDA error: no kernel image")
+    assert "--device cpu" in fault.fix

@@ -31,7 +31,11 @@ def test_mim_trains_and_tests_and_the_checkpoint_becomes_a_model(toy_rpc, tmp_pa
 
 def test_a_missing_data_root_is_one_line(tmp_path):
     done = run(sys.executable, ROOT / "tools/train.py", ROOT / "configs/dpsnet_gfl_rpc.py", cwd=tmp_path)
-    assert (done.returncode, done.stderr) == (2, "error: data/rpc: no such data root; give yours with --data-root\n")
+    assert (done.returncode, done.stdout, list(tmp_path.iterdir())) == (2, "", [])
+    assert done.stderr == (
+        "error: data/rpc: no such data root; give yours with --data-root. It must hold instances_train2019.json, "
+        "test2019, instances_test2019.json or instances_val2019.json, and the photos that the labels name\n"
+    )
 
 
 def test_an_installed_config_can_be_inherited(tmp_path):

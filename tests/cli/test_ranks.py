@@ -1,5 +1,6 @@
 """torchrun on loopback: with gloo, or with NCCL where there are GPUs."""
 
+import os
 import socket
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -56,6 +57,41 @@ def test_rounds_with_fewer_photos_than_ranks_do_not_hang(toy_rpc, tmp_path, chan
     options["train_dataloader.dataset.renderers"] = "plain"
     history = torchrun(ROOT / "configs/dpsnet_gfl_rpc.py", toy_rpc, tmp_path, options, 1, 2)
     assert (history["source"]["accepted"], list(history)[-1]) == (accepted, "instance")
+
+
+SLOW_JUDGE = """
+import os, time
+from mmdet.registry import HOOKS
+from mmdet_aco.datasets import shared_cutting
+from mmdet_aco.engine.consistency import ConsistencyCheckHook
+
+def noted(share, cache, segmenter, cut_out=shared_cutting.cut_out):
+    if not cache.exists():
+        time.sleep(2)
+        (cache.parent / f"cut-by-{os.environ['RANK']}").touch()
+    return cut_out(share, cache, segmenter)
+
+shared_cutting.SHARE, shared_cutting.cut_out = 4, noted
+
+@HOOKS.register_module()
+class SlowJudge(ConsistencyCheckHook):
+    def calibrate(self, sample, tuning):
+        time.sleep(45)
+        return super().calibrate(sample, tuning)
+"""
+
+
+@pytest.mark.slow
+def test_every_rank_cuts_out_and_none_times_out_while_the_first_judges(toy_rpc, tmp_path, monkeypatch):
+    (tmp_path / "slow_judge.py").write_text(SLOW_JUDGE)
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
+    config = tmp_path / "mine.py"
+    base = str(ROOT / "configs/dpsnet_gfl_rpc.py")
+    config.write_text(f"_base_ = {base!r}\ncustom_imports = dict(imports=['mmdet_aco', 'slow_judge'])\n")
+    options = tiny_rpc_options("gfl", tmp_path) | {"custom_hooks.0.type": "SlowJudge", "env_cfg.dist_cfg.timeout": 30}
+    options |= {"train_dataloader.dataset.renderers": "plain", "train_cfg.rounds": None}
+    assert list(torchrun(config, toy_rpc, tmp_path, options, 1, 2)) == ["source", "instance"]
+    assert len(list(tmp_path.glob("prepared/shares/cut-by-*"))) == min(2, torch.cuda.device_count() or 2)
 
 
 @pytest.mark.slow

@@ -1,17 +1,21 @@
 import shutil
+from dataclasses import replace
 from itertools import islice
 
 import numpy as np
 import pytest
-from helpers import load, random_boxes, save
+from helpers import coco, load, random_boxes, save
 from hypothesis import given
 from hypothesis import strategies as st
 from mmdet.registry import DATASETS
 from mmdet.structures.bbox import HorizontalBoxes
 from mmengine.registry import init_default_scope
 
+from mmdet_aco.datasets import shared_cutting
 from mmdet_aco.datasets.transforms import EraseDoubtful, RandomWindow
 from mmdet_aco.datasets.unlabelled import MixSampler, unlabelled_photos
+from mmdet_aco.io.exemplars import read_catalogue
+from mmdet_aco.io.photos import write_photo
 
 STOCK = [{"type": "LoadImageFromFile"}, {"type": "LoadAnnotations"}, {"type": "PackDetInputs"}]
 
@@ -103,3 +107,21 @@ def test_a_resumed_stream_continues_and_another_stage_differs():
 
     assert stream(0)[12:] == stream(0, skip=12)
     assert stream(0) != stream(1)
+
+
+def test_training_leaves_out_photos_that_may_be_unlabelled_and_scoring_keeps_them(tmp_path):
+    for number in (1, 2):
+        write_photo(tmp_path / f"{number}.jpg", np.zeros((80, 100, 3), np.uint8))
+    config = {"type": "RPCDataset", "ann_file": str(save(tmp_path / "a.json", coco([(1, 1, [1, 1, 9, 9])])))}
+    ways = {}, {"filter_cfg": {"filter_empty_gt": False}}, {"test_mode": True}
+    assert [len(DATASETS.build(config | way)) for way in ways] == [1, 2, 2]
+
+
+def test_shares_give_the_masks_that_one_process_does(toy_rpc, tmp_path, monkeypatch):
+    catalogue = read_catalogue(toy_rpc / "instances_train2019.json")
+    catalogue = replace(catalogue, exemplars=catalogue.exemplars[:5])
+    alone = shared_cutting.cut_out_together(catalogue, tmp_path / "alone", None)
+    monkeypatch.setattr(shared_cutting, "SHARE", 2)
+    (tmp_path / "shares").mkdir()  # As several ranks leave it.
+    assert shared_cutting.cut_out_together(catalogue, tmp_path, None) == alone
+    assert len(list(tmp_path.glob("shares/*/masks.jsonl"))) == 3

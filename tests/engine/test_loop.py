@@ -134,7 +134,7 @@ def test_sigkill_at_random_moments_redoes_no_finished_round(toy_rpc, tmp_path, m
 
 
 def test_a_non_finite_loss_reaches_no_checkpoint(toy_rpc, tmp_path):
-    with pytest.raises(FloatingPointError, match="diverged"):
+    with pytest.raises(FloatingPointError, match="diverged: the loss of iteration 1 "):
         trained("gfl", toy_rpc, tmp_path, {"model.counting_head.loss_weight": float("inf")})
     assert not list(tmp_path.glob("iter_*"))
 
@@ -144,6 +144,7 @@ def test_a_non_finite_loss_reaches_no_checkpoint(toy_rpc, tmp_path):
     [
         ({"train_cfg.unlabelled.data_root": "absent"}, "absent: no such data root"),
         ({"train_cfg.unlabelled.photos": "absent"}, "absent: no such folder"),
+        ({"model.backbone.init_cfg": {"type": "Pretrained", "checkpoint": "absent.pth"}}, "absent.pth: no such"),
         ({"model.num_classes": 200}, "has 10 products, but model.num_classes is 200"),
         ({"val_dataloader.dataset.metainfo.classes": ["Cola small"]}, "not in the catalogue"),
     ],

@@ -123,6 +123,13 @@ def test_200_perfect_boxes_score_one_and_a_low_cap_says_so(tmp_path, photo):
         evaluate(*files, with_map=True, max_dets=100)
 
 
+def test_the_default_cap_never_holds_perfect_boxes_back(tmp_path):
+    truth = coco([(1, 1, [12 * k, 0, 10, 10]) for k in range(450)], "a", photos=1)
+    results = [row | {"score": 1} for row in truth["annotations"]]
+    scores = evaluate(save(tmp_path / "r.json", results), save(tmp_path / "t.json", truth), with_map=True)
+    assert scores["averaged"]["mmAP"] == pytest.approx(1)
+
+
 def test_the_count_finds_the_gap_in_the_scores():
     assert 0.25 < threshold_from_counts([np.array([0.6, 0.5, 0.2]), np.array([0.55, 0.15])], [2.1, 0.8]) < 0.45
 

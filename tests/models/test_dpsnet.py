@@ -104,6 +104,8 @@ def test_a_sixth_detector_trains_and_the_head_always_gets_a_gradient(counting):
 
 def test_density_categories():
     model = dpsnet(num_categories=2)
+    with pytest.raises(InputError, match="super-categories are unknown"):
+        model(**model.data_preprocessor(batch((64, 64)), True), mode="loss")
     model.group_products(["drink", "snack", "snack", "drink"])
     assert model.category_of_label.tolist() == [0, 1, 1, 0]
     assert dpsnet(num_categories=4).category_of_label.tolist() == [0, 1, 2, 3]
@@ -184,6 +186,40 @@ def test_the_batched_head_has_gfls_losses_and_gradients(counts):
         ]
         results.append((losses, torch.autograd.grad(sum(losses), maps[0] + maps[1])))
     torch.testing.assert_close(*results)
+
+
+def test_the_batched_head_honours_ignored_regions():
+    stock = resolve_detector({"cfg_path": "mmdet::gfl/gfl_r50_fpn_1x_coco.py"}, 1)
+    stock.train_cfg.assigner.ignore_iof_thr = 0.1
+    truth = [InstanceData(bboxes=torch.tensor([[4.0, 4, 40, 30]]), labels=torch.tensor([0]))]
+    ignored = [InstanceData(bboxes=torch.tensor([[64.0, 64, 128, 128]]))]
+    metas = [{"img_shape": (128, 128), "pad_shape": (128, 128)}]
+    maps = [[torch.randn(1, width, side, side) for side in (16, 8, 4, 2, 1)] for width in (1, 68)]
+
+    def loss(kind, regions):
+        head = MODELS.build(stock.bbox_head | {"type": kind, "train_cfg": stock.train_cfg, "stacked_convs": 0})
+        return float(torch.as_tensor(head.loss_by_feat(*maps, truth, metas, regions)["loss_cls"]).sum())
+
+    assert loss("BatchedGFLHead", ignored) == pytest.approx(loss("GFLHead", ignored))
+    assert loss("BatchedGFLHead", ignored) < 0.9 * loss("BatchedGFLHead", None)
+
+
+def test_class_agnostic_suppression_ignores_classes_past_10000_boxes():
+    from mmdet.models.dense_heads.base_dense_head import batched_nms
+
+    same = torch.tensor([[0.0, 0, 9, 9]]).repeat(10_001, 1), torch.rand(10_001), torch.arange(10_001) % 3
+    agnostic = {"type": "nms", "iou_threshold": 0.5, "class_agnostic": True}
+    detector = {"cfg_path": ONE_STAGE, **TINY, "test_cfg": {"nms": agnostic}}
+    in_dpsnet = MODELS.build({"type": "DPSNet", "detector": detector}).detector.bbox_head.test_cfg.nms
+    configs = agnostic, in_dpsnet, agnostic | {"type": "nms_inter"}
+    assert [len(batched_nms(*same, config)[1]) for config in configs] == [3, 1, 1]
+
+
+def test_the_weights_hold_no_float64_which_mps_lacks_and_the_threshold_stays_exact():
+    model = dpsnet()
+    model.load_state_dict({"score_threshold": torch.tensor(0.35, dtype=torch.float64)}, strict=False)
+    assert torch.float64 not in {tensor.dtype for tensor in model.state_dict().values()}
+    assert model.threshold == 0.35
 
 
 def roi_layer_types(detector):
