@@ -19,6 +19,12 @@ def _with_classes(node: Any, num_classes: int) -> Any:
     return type(node)(_with_classes(value, num_classes) for value in node) if isinstance(node, list | tuple) else node
 
 
+def _merged(model: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    config = Config({"model": model})
+    config.merge_from_dict({"model": changes})
+    return config.model.to_dict()
+
+
 def mmdet_config(name: str) -> Path:
     """The file of a path, or of a name such as ``mmdet::gfl/gfl_r50_fpn_1x_coco.py``."""
     file = Path(name.replace("mmdet::", f"{Path(mmdet.__file__).parent}/.mim/configs/"))
@@ -27,7 +33,9 @@ def mmdet_config(name: str) -> Path:
     return file
 
 
-def resolve_detector(detector: Mapping[str, Any], num_classes: int | None = None) -> ConfigDict:
+def resolve_detector(
+    detector: Mapping[str, Any], num_classes: int | None = None, backbone: Mapping[str, Any] | None = None
+) -> ConfigDict:
     """The whole config of a detector.
 
     Args:
@@ -35,16 +43,18 @@ def resolve_detector(detector: Mapping[str, Any], num_classes: int | None = None
             its other keys are changes to the model of that file. ``for_resnet50`` has changes to its backbone
             that are made first, and only if that is torchvision's ResNet-50.
         num_classes: If given, it is set in every head.
+        backbone: Changes to the backbone, which are made last.
     """
     changes = dict(detector)
     for_resnet50 = changes.pop("for_resnet50", {})
     if base := changes.pop("cfg_path", None):
-        merged = Config({"model": Config.fromfile(mmdet_config(base)).model})
-        backbone = merged.model.backbone
-        if (backbone.type, backbone.get("depth"), backbone.get("style", "pytorch")) == ("ResNet", 50, "pytorch"):
-            merged.merge_from_dict({"model.backbone": for_resnet50})
-        merged.merge_from_dict({"model": changes})
-        changes = merged.model.to_dict()
+        stock = Config.fromfile(mmdet_config(base)).model
+        own = stock.backbone
+        if (own.type, own.get("depth"), own.get("style", "pytorch")) == ("ResNet", 50, "pytorch"):
+            stock = _merged(stock, {"backbone": for_resnet50})
+        changes = _merged(stock, changes)
+    if backbone:
+        changes = _merged(changes, {"backbone": backbone})
     return ConfigDict(_with_classes(changes, num_classes) if num_classes else changes)
 
 

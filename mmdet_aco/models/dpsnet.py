@@ -10,7 +10,6 @@ import torch
 from mmdet.models import BaseDetector
 from mmdet.registry import MODELS
 from mmdet.structures import SampleList
-from mmengine.config import Config, ConfigDict
 from torch import Tensor, nn
 
 from ..compat.nms_types import unsplit
@@ -70,9 +69,7 @@ class DPSNet(BaseDetector):
         init_cfg: dict[str, Any] | None = None,
         backbone: dict[str, Any] | None = None,
     ) -> None:
-        config = resolve_detector(detector, num_classes)
-        if backbone:
-            config = ConfigDict(Config._merge_a_into_b({"backbone": backbone}, config))
+        config = resolve_detector(detector, num_classes, backbone)
         if "data_preprocessor" in config:
             # RTMDet leaves padding to its own pipelines, and its neck needs it.
             config.data_preprocessor.setdefault("pad_size_divisor", 32)

@@ -144,7 +144,10 @@ def test_a_non_finite_loss_reaches_no_checkpoint(toy_rpc, tmp_path):
     [
         ({"train_cfg.unlabelled.data_root": "absent"}, "absent: no such data root"),
         ({"train_cfg.unlabelled.photos": "absent"}, "absent: no such folder"),
-        ({"model.backbone.init_cfg": {"type": "Pretrained", "checkpoint": "absent.pth"}}, "absent.pth: no such"),
+        (
+            {"model.detector.backbone.init_cfg": {"type": "Pretrained", "checkpoint": "absent.pth"}},
+            "absent.pth: no such",
+        ),
         ({"model.num_classes": 200}, "has 10 products, but model.num_classes is 200"),
         ({"val_dataloader.dataset.metainfo.classes": ["Cola small"]}, "not in the catalogue"),
     ],

@@ -222,6 +222,19 @@ def test_the_weights_hold_no_float64_which_mps_lacks_and_the_threshold_stays_exa
     assert model.threshold == 0.35
 
 
+@pytest.mark.parametrize(
+    ("base", "changes", "depth"),
+    [
+        (ONE_STAGE, None, 101),
+        (ONE_STAGE, {"depth": 152}, 152),
+        ("mmdet::retinanet/retinanet_r18_fpn_1x_coco.py", None, 18),
+        ("mmdet::retinanet/retinanet_r50-caffe_fpn_1x_coco.py", None, 50),
+    ],
+)
+def test_a_recipes_backbone_only_replaces_torchvisions_resnet50(base, changes, depth):
+    assert resolve_detector({"cfg_path": base, "for_resnet50": {"depth": 101}}, 1, changes).backbone.depth == depth
+
+
 def roi_layer_types(detector):
     return {type(module) for module in detector.modules() if isinstance(module, RoIAlign)}
 
