@@ -26,6 +26,7 @@ _MODULES = (
     "engine.guards",
     "engine.loop",
     "engine.optimiser",
+    "engine.sales_check",
     "engine.visualisation",
 )
 
