@@ -12,7 +12,9 @@ API = "mmdet_aco.evaluation.evaluate:evaluate"
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("results", help="what checkout --json printed, or scored boxes as detect writes them")
-    parser.add_argument("truth", metavar="GT", help="a COCO or SKU-110K file, or for receipts, a sales log")
+    parser.add_argument(
+        "truth", metavar="GT", help="COCO, YOLO, labelme or SKU-110K labels, or for receipts, a sales log"
+    )
     parser.add_argument("--prices", metavar="CSV", help="prices for what no receipt shows (default: the receipts' own)")
     parser.add_argument(
         "--threshold", type=options.FRACTION, help="the score from which the strict protocol counts a box"
@@ -24,7 +26,10 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     parser.add_argument("--map", dest="with_map", action="store_true", help="add average precision")
     parser.add_argument(
-        "--max-dets", type=options.COUNT, metavar="N", help="detections a photo that average precision scores"
+        "--max-dets",
+        type=options.COUNT,
+        metavar="N",
+        help="detections a photo that average precision scores (default: 300). The default rises for denser photos",
     )
     parser.add_argument("--json", dest="as_json", action="store_true", help="print one JSON object")
 
@@ -52,13 +57,14 @@ def run(
         return
 
     from ..evaluation.baskets import DEFAULT_THRESHOLD
-    from ..evaluation.detection import MAX_DETS
+    from ..evaluation.detection import enough_dets
     from ..evaluation.evaluate import read_pair, score
     from ..evaluation.scoring import table
 
     threshold = DEFAULT_THRESHOLD if threshold is None else threshold
     labelled, predicted = read_pair(results, truth)
-    scores = score(labelled, predicted, protocol or "strict", threshold, max_dets or (MAX_DETS if with_map else None))
+    cap = max_dets or (enough_dets(labelled.boxes) if with_map else None)
+    scores = score(labelled, predicted, protocol or "strict", threshold, cap)
     if as_json:
         rows = {level: {k: v if math.isfinite(v) else None for k, v in row.items()} for level, row in scores.items()}
         print(json.dumps(rows))

@@ -4,13 +4,13 @@ import gc
 from typing import Any
 
 from ..io.annotations import Annotations, Boxes
-from ..io.coco import read_results
 from ..io.errors import InputError
 from ..io.files import PathLike
+from ..io.labels import read_labels
 from ..io.receipts import holds_receipts
-from ..io.sku110k import read_labels
+from ..io.results import read_results
 from .baskets import DEFAULT_THRESHOLD
-from .detection import MAX_DETS
+from .detection import enough_dets
 from .scoring import Scores, score_levels
 
 
@@ -19,7 +19,7 @@ def read_pair(results: PathLike, truth: PathLike) -> tuple[Annotations, Boxes]:
     collecting = gc.isenabled()
     gc.disable()
     try:
-        labelled = read_labels(truth, clip=False)
+        labelled = read_labels(truth, clip=False).to_score()
         if not labelled.photos:
             raise InputError(f"{truth}: lists no photos")
         return labelled, read_results(results, labelled)
@@ -39,15 +39,17 @@ def evaluate(
     threshold: float = DEFAULT_THRESHOLD,
     protocol: str = "strict",
     with_map: bool = False,
-    max_dets: int = MAX_DETS,
+    max_dets: int | None = None,
     prices: PathLike | None = None,
 ) -> dict[str, Any]:
     """Scores for ``averaged`` and for each level. ``threshold`` applies to the strict protocol.
 
-    If ``results`` holds receipts, they are scored against a sales log or a COCO file, with any further ``prices``.
+    If ``results`` holds receipts, they are scored against a sales log or labels, with any further ``prices``.
     """
     if holds_receipts(results):
         from .receipts import score_receipts
 
         return score_receipts(results, truth, prices)
-    return score(*read_pair(results, truth), protocol, threshold, max_dets if with_map else None)
+    labelled, predicted = read_pair(results, truth)
+    cap = (max_dets or enough_dets(labelled.boxes)) if with_map else None
+    return score(labelled, predicted, protocol, threshold, cap)

@@ -7,9 +7,9 @@ from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
-from ..io.coco import read_coco
 from ..io.errors import InputError, listing, printable
 from ..io.files import PathLike
+from ..io.labels import is_labels, read_labels
 from ..io.prices import read_prices
 from ..io.receipts import PrintedReceipt, read_receipts
 from ..io.sale_ties import ties_by_name, ties_by_time
@@ -23,7 +23,7 @@ _LISTED = 10
 
 
 def _labels_as_sales(path: PathLike, billed: Sequence[Product]) -> SalesLog:
-    labelled = read_coco(path)
+    labelled = read_labels(path).to_score()
     spelling = {cell_key(one.name): one.name for one in billed} | {one.name: one.name for one in billed}
     names = [spelling.get(one.name) or spelling.get(cell_key(one.name), one.name) for one in labelled.products]
     sales = [
@@ -85,10 +85,9 @@ def _confused(errors: Sequence[tuple[Counter[str], Counter[str]]]) -> list[dict[
 
 
 def score_receipts(receipts: PathLike, truth: PathLike, prices: PathLike | None = None) -> dict[str, Any]:
-    """Score ``checkout --json`` against a sales log or a COCO file. Money is that of the baskets that passed."""
+    """Score ``checkout --json`` against a sales log or labels. Money is that of the baskets that passed."""
     printed = read_receipts(receipts)
-    is_coco = Path(truth).suffix.lower() == ".json"
-    log = _labels_as_sales(truth, printed.products) if is_coco else read_sales(truth, printed.products)
+    log = (_labels_as_sales if is_labels(truth) else read_sales)(truth, printed.products)
     billed, sold = {one.name for one in printed.products}, {name for sale in log.sales for name in sale.counts}
     if len(billed) > 1 and not billed & sold:
         raise InputError(f"{truth}: has none of the receipts' names or SKUs, such as {listing(sorted(billed), 2)}")

@@ -50,6 +50,12 @@ def is_export(folder: Path) -> bool:
     return any(file.stem in photos for file in folder.glob("*.json"))
 
 
+def is_labels(path: PathLike) -> bool:
+    """Whether a path is that of COCO, YOLO or labelme labels, and not of a table."""
+    source = Path(path)
+    return source.is_dir() or source.suffix.lower() in (".json", *YAML) or source.name in NAME_LISTS
+
+
 def _read(source: Path, photos: PathLike | None, split: Split) -> Annotations:
     if source.is_dir():
         if files := _label_files(source):

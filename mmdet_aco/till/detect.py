@@ -13,8 +13,8 @@ from ..io.coco import box_rows
 from ..io.drawing import draw_boxes, drawing_path
 from ..io.errors import InputError, listing
 from ..io.files import PathLike, atomic, refuse_overwrite
+from ..io.labels import read_labels
 from ..io.photos import SUFFIXES, named_photos, write_photo
-from ..io.sku110k import read_labels
 from ..structures import ACCEPT, Detections, Product
 from .reader import Reader, open_model
 

@@ -19,8 +19,8 @@ from ...gallery.views import Views
 from ...inference.detector import Detector
 from ...inference.loading import card_for, write_detector
 from ...inference.torch_backend import as_network
-from ...io.coco import read_coco
 from ...io.files import CACHE, atomic, write_json
+from ...io.labels import read_labels
 from ...io.model_folder import write_arrays
 from ...io.photos import evenly, write_photo
 from ...io.pseudo_labels import PseudoLabel
@@ -158,7 +158,7 @@ class TillCheckHook(ConsistencyCheckHook):
             "examination": asdict(examination),
         }
         if self.val:
-            checked = validate_checkout(till.reader, read_coco(self.val))
+            checked = validate_checkout(till.reader, read_labels(self.val).to_score().readable())
             record["cAcc"] = checked["right"] / checked["baskets"]
         labels = self._labels(till, reviews)
         learnt = RoundState(card.threshold, card.threshold, framing.variables() | {"materials": materials}, record)

@@ -8,11 +8,11 @@ from natsort import natsorted
 from ...gallery.products import merged_products
 from ...inference.frames import unlabelled_files
 from ...io.annotations import Annotations
-from ...io.coco import read_coco
 from ...io.errors import InputError, listing
 from ...io.exemplars import Catalogue, read_catalogue
 from ...io.files import PathLike, fingerprint
 from ...io.flagged import without_guesses
+from ...io.labels import read_labels
 from ...io.model_folder import CARD, ModelFolder
 from ...io.photos import list_photos, readable_photos
 from ...io.product_table import with_product_table
@@ -42,7 +42,7 @@ class FitInputs:
         files = [*stills, *self.videos, *self.backgrounds]
         if self.labelled and not in_format_1:
             settings += (self.labelled.photos,)
-        files += [self.labelled.source] if self.labelled else []
+        files += self.labelled.files if self.labelled else []
         files += [self.start.file(CARD)] if self.start else []
         if self.sales:
             files.append(self.sales.path)
@@ -97,8 +97,8 @@ def read_inputs(
     known = log.products if log else known
     listed, videos = unlabelled_files(unlabelled)
     stills, surfaces = readable_photos(listed), readable_photos(list_photos(backgrounds)) if backgrounds else []
-    trusted = without_guesses(read_coco(labelled).readable()) if labelled else None
-    scored = read_coco(val).readable() if val else None
+    trusted = without_guesses(read_labels(labelled, split="train").to_train_on().readable()) if labelled else None
+    scored = read_labels(val).to_score().readable() if val else None
     for labels in filter(None, (trusted, scored)):
         # A log need not have sold all that the val photos show.
         if not (log and labels is scored):

@@ -13,6 +13,7 @@ from ...inference.loading import backbone_options
 from ...io.exemplars import Catalogue
 from ...io.files import CACHE, atomic
 from ...io.model_folder import ModelFolder
+from ...ops.precision import on_gpu
 from ...synthesis.cutout_folder import write_cutouts
 from ...synthesis.poses import mask_areas
 from ...synthesis.sprites import even_scales, write_sprites
@@ -100,7 +101,7 @@ class Training:
         narrow = (
             "base_channels" in start.card.detector["backbone"] if start else self.backbone == backbone_options(None)
         )
-        profile, most_items = PROFILES[not narrow, torch.cuda.is_available()], most_items_for(ground.opinion.crowd)
+        profile, most_items = PROFILES[not narrow, on_gpu()], most_items_for(ground.opinion.crowd)
         # Until real boxes show otherwise, sizes in the catalogue say little, so every product is shown at many.
         guesses = (even_scales(self.catalogue, 0.7) * np.sqrt(mask_areas(self.catalogue))).round(2).tolist()
         if ground.cut_out_sides:
