@@ -271,6 +271,7 @@ class IterativePseudoLabelLoop(IterBasedTrainLoop):
             yield
         with lock:
             pass
+        barrier()  # Every rank is past the lock before the first may take it again.
 
     def _tuning(self, labeller: Labeller) -> list[tuple[PseudoLabel, np.ndarray]]:
         scored = self.runner.val_loop.dataloader.dataset
