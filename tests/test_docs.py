@@ -62,7 +62,9 @@ def test_your_own_shop(folder):
     assert open_model("till-onnx").encoder(crops) == pytest.approx(open_model("run/model").encoder(crops), abs=1e-4)
 
 
-@pytest.mark.parametrize(("page", "result"), [("shelves", "audit.csv"), ("papers", "rendered/scenes.json")])
+@pytest.mark.parametrize(
+    ("page", "result"), [("sales", "run/set_aside.csv"), ("shelves", "audit.csv"), ("papers", "rendered/scenes.json")]
+)
 def test_other_pages(folder, page, result):
     follow(f"docs/{page}.md")
     assert Path(result).stat().st_size

@@ -5,9 +5,10 @@ import logging
 import os
 import re
 import struct
+import threading
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import IO, TypeVar
 
@@ -49,6 +50,7 @@ _JPEG_START, _JPEG_END = b"\xff\xd8", b"\xff\xd9"
 # Within a JPEG's pixel data, 0xFF is followed only by a zero, a restart marker or padding.
 _JPEG_MARKER = re.compile(rb"\xff[^\x00\xd0-\xd7\xff]")
 _QUALITY = 92
+_PIXEL_LIMIT = threading.Lock()
 
 
 def list_photos(folder: PathLike, required: bool = True) -> list[Path]:
@@ -92,12 +94,24 @@ def named_photos(sources: Iterable[PathLike]) -> list[tuple[Path, str]]:
     return [(path, as_text(name)) for path, name in found]
 
 
+@contextmanager
+def _own_pixel_limit() -> Iterator[None]:
+    """From 13.1, Pillow applies its limit to a JPEG's header, and has only the one setting. It is put back at once."""
+    with _PIXEL_LIMIT:
+        before, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, max(Image.MAX_IMAGE_PIXELS or MAX_PIXELS, MAX_PIXELS)
+        try:
+            yield
+        finally:
+            Image.MAX_IMAGE_PIXELS = before
+
+
 def _identified(file: IO[bytes]) -> ImageFile.ImageFile:
     start = file.read(40)
     file.seek(0)
     for signature, reader in _READERS:
         if re.match(signature, start, re.DOTALL):
-            return reader(file)
+            with _own_pixel_limit() if reader is JpegImageFile else nullcontext():
+                return reader(file)
     raise Image.UnidentifiedImageError
 
 
