@@ -11,6 +11,8 @@ from mmdet_aco.io.annotations import Photo
 from mmdet_aco.io.coco import box_rows, read_coco, write_coco
 from mmdet_aco.io.exemplars import read_catalogue
 from mmdet_aco.io.photos import list_photos, read_photo, write_photo
+from mmdet_aco.io.sales import read_sales
+from mmdet_aco.io.spreadsheet import write_rows
 
 
 def other_shop():
@@ -66,3 +68,32 @@ def wide_shop():
             records.append((Photo(number, f"{number}.jpg", 2160, 1280), box_rows(2 * np.concatenate(boxes), ids)))
         write_coco(folder / "val.json", truth.products, records)
     return folder / "exemplars", folder / "unlabelled", folder / "val.json"
+
+
+def spoil(clean, dirty, share=0.05):
+    """Copy a sales log with each kind of mistake in turn in a share of its sales, and return those sales' photos."""
+    log, rng = read_sales(clean), np.random.default_rng(0)
+    chosen = rng.choice(len(log.sales), max(4, round(share * len(log.sales))), replace=False).tolist()
+    for turn, sale in enumerate(log.sales[index] for index in chosen):
+        name, kind = (
+            str(rng.choice(list(sale.counts))),
+            ("twice", "unscanned", "another", "void", "weighed", "lost")[turn % 6],
+        )
+        if kind == "twice":
+            sale.counts[name] += 1
+        elif kind == "void":
+            sale.counts[name] *= -1
+        elif kind == "weighed":
+            sale.counts["Loose apples"] = 0.482
+        elif kind == "lost":
+            sale.counts.clear()
+        else:
+            sale.counts[name] -= 1
+            if kind == "another":
+                sale.counts[str(rng.choice([one.name for one in log.products if one.name not in sale.counts]))] = 1
+    for sale in log.sales:
+        if sale.counts and rng.random() < 0.2:
+            sale.counts["Carrier bag"] = 1
+    rows = [(sale.photo, name, count) for sale in log.sales for name, count in sale.counts.items() if count]
+    write_rows(dirty, ["photo", "product", "quantity"], rows)
+    return [log.sales[index].photo for index in chosen]

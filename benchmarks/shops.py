@@ -2,6 +2,7 @@
 
 python benchmarks/shops.py                 # the table: each real shop, and three seeds of tray and snacks
 python benchmarks/shops.py tray:1 cabinet  # some shops, each with a seed or with 0
+python benchmarks/shops.py sales           # the same from sales alone, with the catalogue too, and with a dirty log
 python benchmarks/shops.py cases           # with snacks:0, the perturbed photos, and the two sizes of one design
 python benchmarks/shops.py sabotage        # fits that are set up to fail. Each has a name of its own too
 
@@ -17,7 +18,7 @@ import time
 from collections import Counter, defaultdict
 
 from common import BIN, DATA, RUNS
-from made_up_shops import other_shop, wide_shop
+from made_up_shops import other_shop, spoil, wide_shop
 
 from mmdet_aco import Till
 from mmdet_aco.io.coco import read_coco
@@ -29,6 +30,19 @@ from mmdet_aco.till.validation import validate_checkout
 
 def real_shop(name):
     return DATA / name / "exemplars.json", DATA / name / "unlabelled", DATA / name / "val.json"
+
+
+def with_sales(name, catalogue, *extra, log=None):
+    exemplars, *others = real_shop(name)
+    return exemplars if catalogue else None, *others, "--sales", log or DATA / name / "sales.csv", *extra
+
+
+def dirty(name):
+    """One sale in twenty is spoilt, and one in five has a bag."""
+    log = RUNS / f"{name}-dirty.csv"
+    if not log.exists():
+        write_json(log.with_suffix(".json"), spoil(DATA / name / "sales.csv", log))
+    return with_sales(name, False, log=log)
 
 
 def rpc_mini():
@@ -46,6 +60,14 @@ SHOPS = {
     "snacks": lambda: real_shop("snacks"),
     "cabinet": lambda: real_shop("cabinet"),
     "rpc-mini": rpc_mini,
+    "tray-sales": lambda: with_sales("tray", False, "--backgrounds", DATA / "tray/backgrounds"),
+    "tray-both": lambda: with_sales("tray", True, "--backgrounds", DATA / "tray/backgrounds"),
+    "snacks-sales": lambda: with_sales("snacks", False),
+    "snacks-both": lambda: with_sales("snacks", True),
+    "cabinet-sales": lambda: with_sales("cabinet", False),
+    "cabinet-both": lambda: with_sales("cabinet", True),
+    "tray-dirty": lambda: (*dirty("tray"), "--backgrounds", DATA / "tray/backgrounds"),
+    "snacks-dirty": lambda: dirty("snacks"),
     "other-shop": other_shop,
     "wide-shop": wide_shop,
 }
@@ -57,16 +79,22 @@ SABOTAGE = {
     "another-catalogue": lambda: (DATA / "snacks/exemplars.json", *real_shop("tray")[1:], "--steps", 300),
 }
 TABLE = ["tray:0", "tray:1", "tray:2", "snacks:0", "snacks:1", "snacks:2", "cabinet", "rpc-mini"]
+SALES = [f"{shop}-{given}:{seed}" for shop in ("tray", "snacks") for given in ("sales", "both") for seed in range(3)]
+SALES += ["cabinet-sales", "cabinet-both", "tray-dirty", "snacks-dirty"]
 CHANGED_LIGHT = {"warm", "cool", "dim0.55", "haze", "shadow_half"}
 
 
 def fitted(name, exemplars, unlabelled, *extra):
     run, start = RUNS / name, time.perf_counter()
     if not (run / "model").exists():
-        command = [BIN / "mmdet-aco", "fit", "--exemplars", exemplars, "--unlabelled", unlabelled, "--out", run, *extra]
+        command = [BIN / "mmdet-aco", "fit", "--unlabelled", unlabelled, "--out", run, *extra]
+        command += ["--exemplars", exemplars] if exemplars else []
+        before = sum(os.times()[2:4])
         subprocess.run(list(map(str, command)), check=True, stdout=sys.stderr)
+        # On one core, CPU time is what the clock would show if the machine had no other work.
         cores = int(os.environ.get("OMP_NUM_THREADS") or os.cpu_count())
-        write_json(RUNS / f"{name}.json", {"minutes": (time.perf_counter() - start) / 60, "cores": cores})
+        seconds = sum(os.times()[2:4]) - before if cores == 1 else time.perf_counter() - start
+        write_json(RUNS / f"{name}.json", {"minutes": seconds / 60, "cores": cores})
     return run / "model"
 
 
@@ -88,6 +116,14 @@ def row(shop, seed=0):
         timing["cores"],
     ]
     print(f"| {' | '.join(map(str, cells))} |", flush=True)
+    if shop.endswith("-dirty"):
+        spoilt = set(read_json(RUNS / f"{shop}.json"))
+        with model.with_name("set_aside.csv").open(encoding="utf-8-sig") as file:
+            listed = {sale["photo"] for sale in csv.DictReader(file)}
+        print(
+            f"{len(spoilt & listed)} of {len(spoilt)} spoilt sales are listed, and {len(listed - spoilt)} others",
+            file=sys.stderr,
+        )
 
 
 def outcomes(till, truth):
@@ -114,7 +150,7 @@ def cases():
 
 
 if __name__ == "__main__":
-    asked = [one for name in sys.argv[1:] or TABLE for one in (SABOTAGE if name == "sabotage" else [name])]
+    asked = [one for name in sys.argv[1:] or TABLE for one in {"sabotage": SABOTAGE, "sales": SALES}.get(name, [name])]
     if shops := [name for name in asked if name != "cases"]:
         headings = (
             "Shop, Seed, Baskets, Right, Right number, Item F1, Pass review, Wrong among those, Verdict, Minutes, Cores"

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...ops.assignment import assign
-from ...ops.boxes import overlaps
+from ...ops.boxes import areas, intersections, overlaps
 from ...structures import ACCEPT, Detections
 
 UNSEEN = "an item that was sold is not in the photo"
@@ -22,6 +22,7 @@ _SURE_SCORE = 0.7
 _WEAK_CLAIM, _STRONG_CLAIM = 0.2, 0.45
 # Two boxes that share this much of the smaller may be one item.
 _SAME_ITEM = 0.6
+_NESTED = 0.85
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,12 @@ def _labels(found: Detections, claims: np.ndarray, counts: np.ndarray, shared: n
     # A confident box needs no claim, and a weak one needs more of a claim the weaker it is.
     confident = found.scores >= ACCEPT
     presence = found.scores.clip(max=_SURE_SCORE) - ACCEPT + np.where(confident, 0.01, -_WEAK_CLAIM)
-    merit = claims.clip(0) + presence[:, None]
+    # A picture on a pack must not stand in for an item that is hidden.
+    sizes = areas(found.boxes)
+    nested = (
+        (intersections(found.boxes, found.boxes) > _NESTED * sizes[:, None]) & (sizes[:, None] < sizes) & confident
+    ).any(1)
+    merit = claims.clip(0) + np.where(nested, np.minimum(presence, -_STRONG_CLAIM), presence)[:, None]
     while True:
         labels = assign(merit, counts)
         # A product that was scanned twice must not get its second line from a weak box on the same item.

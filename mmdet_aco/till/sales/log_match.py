@@ -16,6 +16,8 @@ from .basket_match import CANDIDATE_SCORE, MISNAMED, UNSOLD, BasketMatch, match_
 from .regression import LeaveOnePhotoOut, kernel, scores_from_baskets
 
 _PASSES = 5
+# A claim is at most this, and this many times what whole baskets give it.
+_UNSUPPORTED, _BASKET_SUPPORT = 0.1, 2.0
 # A product that has a confident box for fewer of its units than this is one that no camera sees.
 _LEAST_SEEN = 0.4
 # The catalogue's say in a claim, which shrinks as a product's own sales grow past this many.
@@ -76,11 +78,14 @@ def match_log(
     )
 
     def matched(counts: np.ndarray) -> list[BasketMatch]:
-        learnt = scores_from_baskets(alike, photo, weights, counts)
+        learnt = by_baskets = scores_from_baskets(alike, photo, weights, counts)
         for _ in range(_PASSES):
             claims = np.maximum(learnt, (1 - say) * learnt + say * catalogue)
             baskets = list(map(match_basket, found, np.split(claims, starts), counts))
-            learnt = left_out(np.concatenate([basket.labels for basket in baskets]), counts.shape[1])
+            by_items = left_out(np.concatenate([basket.labels for basket in baskets]), counts.shape[1])
+            # Near copies of a wrongly named box would vouch for one another. Whole baskets are not misled so.
+            supported = np.minimum(by_items, _BASKET_SUPPORT * by_baskets.clip(0) + _UNSUPPORTED)
+            learnt = np.where(counts[photo] > 0, supported, by_items)
         return baskets
 
     baskets = matched(counts)
