@@ -56,7 +56,7 @@ class SalesResult:
         return lines
 
 
-def _read_held_out(
+def read_held_out(
     reader: Reader, held_out: Mapping[Path, Sale], unseen: Sequence[str]
 ) -> tuple[np.ndarray, dict[float, np.ndarray]]:
     """Which baskets are right, and which pass at each caution."""
@@ -77,7 +77,7 @@ def settle_sales(model: Path, plan: SalesPlan, sold: Sequence[str], max_error: f
     """Set the model's caution, and list what was set aside in ``run``. ``sold`` are the log's products."""
     last: dict[str, Any] = read_json(model.with_name(LAST_MATCH))
     reader = open_model(model)
-    right, passes = _read_held_out(reader, plan.held_out, last["unseen"])
+    right, passes = read_held_out(reader, plan.held_out, last["unseen"])
     promise, card = set_limits(right, passes, max_error), ModelFolder(model).card
     limits: dict[str, Any] = {"caution": promise.caution}
     if promise.hopeless:
