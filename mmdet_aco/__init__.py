@@ -17,6 +17,7 @@ __version__ = "0.1.0"
 
 __all__ = [
     "Auditor",
+    "Identifier",
     "InputError",
     "Receipt",
     "Till",
@@ -27,6 +28,7 @@ __all__ = [
     "evaluate",
     "fit",
     "fit_shelves",
+    "identify",
     "ops",
 ]
 
@@ -35,6 +37,7 @@ INSTALL_HINT = 'install the stack with: pip install "mmdet_aco[standalone]" (in 
 # Each public name is imported on first use. A type checker cannot follow that, so it reads the imports below.
 _MODULE_OF = {
     "Auditor": "shelves.audit",
+    "Identifier": "gallery.identify",
     "InputError": "io.errors",
     "Receipt": "till.receipt",
     "Till": "till.checkout",
@@ -44,12 +47,14 @@ _MODULE_OF = {
     "evaluate": "evaluation.evaluate",
     "fit": "till.fit.run",
     "fit_shelves": "shelves.fit",
+    "identify": "gallery.identify",
 }
 
 if TYPE_CHECKING:
     from . import ops
     from .evaluation.evaluate import evaluate
     from .gallery.enroll import enroll
+    from .gallery.identify import Identifier, identify
     from .io.errors import InputError
     from .shelves.audit import Auditor
     from .shelves.fit import fit_shelves

@@ -22,6 +22,7 @@ COMMANDS = (
     "fit-shelves",
     "enroll",
     "checkout",
+    "identify",
     "audit",
     "detect",
     "evaluate",

@@ -5,13 +5,16 @@ from pathlib import Path
 from typing import Any
 
 from ..io.errors import InputError
+from ..io.files import read_json
 from ..io.hub import pretrained_folder
 from ..io.model_folder import ModelCard, ModelFolder, write_arrays, write_card
-from .crops import Encoder
+from .crops import CROP, Encoder
 from .detector import Detector
 
 BACKBONE = "timm/resnet18.tv_in1k"
 ENCODER = "facebook/dinov2-small"
+# Several times as slow, and far better at telling flavours apart.
+PRINT_ENCODER = "google/siglip2-base-patch16-224"
 
 
 def backbone_options(name: str | None) -> dict[str, Any]:
@@ -34,6 +37,20 @@ def backbone_options(name: str | None) -> dict[str, Any]:
         "model.detector.neck.in_channels": [16, 32, 64, 128],
         "optim_wrapper.paramwise_cfg.custom_keys": {"_delete_": True},
     }
+
+
+def pretrained_by_kind(name: str) -> tuple[Encoder, int]:
+    """A SigLIP or a DINOv2, by Hugging Face name or folder, and the side of the crops that it takes."""
+    from .dinov2 import EncoderGraph, as_encoder, pretrained_encoder
+    from .siglip import siglip_encoder
+
+    folder = pretrained_folder(name)
+    kind = read_json(folder / "config.json").get("model_type")
+    if kind in ("siglip", "siglip_vision_model"):
+        return siglip_encoder(folder)
+    if kind != "dinov2":
+        raise InputError(f"{name}: is a {kind} model, and not a SigLIP of one resolution or a DINOv2")
+    return as_encoder(EncoderGraph(*pretrained_encoder(name)), fast=True), CROP
 
 
 def open_encoders(folder: ModelFolder) -> tuple[Encoder | None, Encoder | None]:

@@ -234,6 +234,15 @@ def _to_bgr(image: Image.Image, alpha: bool) -> np.ndarray:
     return cv2.cvtColor(np.asarray(image if image.mode == "RGB" else image.convert("RGB")), cv2.COLOR_RGB2BGR)
 
 
+def checked_array(photo: object) -> np.ndarray:
+    """A caller's photo in memory."""
+    if not isinstance(photo, np.ndarray):
+        raise InputError(f"a photo must be a path or an array, not {type(photo).__name__}")
+    if photo.ndim != 3 or photo.shape[2] != 3 or photo.dtype != np.uint8 or not photo.size:
+        raise InputError(f"a photo must be (H, W, 3) uint8 in BGR order, not {photo.shape} {photo.dtype}")
+    return photo
+
+
 def size_of(pixels: np.ndarray) -> tuple[int, int]:
     return pixels.shape[1], pixels.shape[0]
 

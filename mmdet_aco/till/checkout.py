@@ -16,7 +16,7 @@ from ..io.errors import InputError, or_raise
 from ..io.files import PathLike
 from ..io.flagged import FlaggedBaskets
 from ..io.model_folder import ModelFolder
-from ..io.photos import named_photos, size_of
+from ..io.photos import checked_array, named_photos, size_of
 from ..io.prices import PriceList
 from ..io.video import is_live, public_name, read_recording
 from .basket import Basket
@@ -100,14 +100,10 @@ class Till:
 
     def __call__(self, photo: PathLike | np.ndarray, name: str | None = None) -> Receipt:
         """The receipt for a file, or for an ``(H, W, 3)`` uint8 array in OpenCV's BGR order."""
-        if not isinstance(photo, str | os.PathLike | np.ndarray):
-            raise InputError(f"a photo must be a path or an array, not {type(photo).__name__}")
-        if not isinstance(photo, np.ndarray):
+        if isinstance(photo, str | os.PathLike):
             (receipt,) = self.each([(photo, name or Path(photo).name)])
             return or_raise(receipt)
-        if photo.ndim != 3 or photo.shape[2] != 3 or photo.dtype != np.uint8 or not photo.size:
-            raise InputError(f"a photo must be (H, W, 3) uint8 in BGR order, not {photo.shape} {photo.dtype}")
-        counter = self._counter(photo, name or "the photo")
+        counter = self._counter(checked_array(photo), name or "the photo")
         return self._receipt(name or "", self.reader.read(counter), counter)
 
     def follow(self, frames: Iterable[tuple[float, np.ndarray | None]], name: str = "") -> Iterator[Update]:

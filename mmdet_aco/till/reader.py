@@ -161,9 +161,11 @@ class Reader:
         }
         return replace(best, photo=replace(best.photo, **exposure))
 
-    def review(self, evidence: Evidence) -> Review:
+    def review(self, evidence: Evidence, caution: float | None = None) -> Review:
+        """``caution`` takes the place of the policy's own."""
         matching = self.gallery.policy if self.gallery else MatchPolicy()
-        return review(evidence, self.policy, matching, [product.name for product in self.card.products])
+        policy = replace(self.policy, caution=caution) if caution else self.policy
+        return review(evidence, policy, matching, [product.name for product in self.card.products])
 
     def read(self, photo: np.ndarray, detections: Detections | None = None) -> Basket:
         """Read a BGR photo. ``detections`` are the detector's, if it has looked already."""

@@ -27,6 +27,7 @@ from ...io.pseudo_labels import PseudoLabel
 from ...structures import ACCEPT
 from ...synthesis.sprites import write_sprites
 from ..review import Review
+from ..sales.promise import CAUTIONS
 from ..validation import validate_checkout
 from .calibration import Calibrated, calibrate
 from .examination import examine
@@ -116,7 +117,8 @@ class TillCheckHook(ConsistencyCheckHook):
         if teaching := till.teaching:
             faults = {str(path): one.match.fault for path, one in teaching.photos.items() if one.match.fault}
             found = {"faults": faults, "unseen": teaching.unseen, "inseparable": teaching.inseparable}
-            write_json(folder.with_name(LAST_MATCH), found)
+            passing = [sum(not reader.review(one, caution).reasons for one in till.evidence) for caution in CAUTIONS]
+            write_json(folder.with_name(LAST_MATCH), found | {"passing": passing})
         with atomic(folder) as scratch:
             self.groundwork.copy_parts(scratch)
             write_arrays(scratch, "views", vars(till.views))

@@ -1,6 +1,6 @@
 """What `fit` tells its user at the end."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -94,7 +94,7 @@ def summarise(
     assert reader.gallery is not None
     crops = folder.record("crops", Crops) if folder.has("crops") else None
     never_seen, confused = _review_gallery(reader.gallery, crops, [product.name for product in reader.card.products])
-    verdict = examination.verdict()
+    verdict = (replace(examination, passed=sales.passing) if sales else examination).verdict()
     if sales and not examination.cause and sales.promise.hopeless:
         verdict = f"NOT READY: {HOPELESS}, so every basket will need review. Check those in {SET_ASIDE}."
     elif sales and not examination.cause and sales.promise.broken:

@@ -26,17 +26,21 @@ HOPELESS = "many of its bills differ from sales that it did not learn from"
 
 @dataclass(frozen=True)
 class SalesResult:
-    """Attributes:
-    sales, learnt: The number in the log, and of those, the number that were learnt from.
-    set_aside: How many for each reason.
-    unseen: Products that no camera sees, such as bags.
-    unlearnt: Other products of the log that the model lacks.
-    inseparable: Groups of products that were only sold together.
+    """The promise, and what became of the log's sales and products.
+
+    Attributes:
+        sales, learnt: The number in the log, and of those, the number that were learnt from.
+        passing: How many of the training photos pass review, at the promise's caution.
+        set_aside: How many for each reason.
+        unseen: Products that no camera sees, such as bags.
+        unlearnt: Other products of the log that the model lacks.
+        inseparable: Groups of products that were only sold together.
     """
 
     promise: Promise
     sales: int
     learnt: int
+    passing: int
     set_aside: dict[str, int]
     unseen: list[str]
     unlearnt: list[str]
@@ -60,13 +64,12 @@ def read_held_out(
     reader: Reader, held_out: Mapping[Path, Sale], unseen: Sequence[str]
 ) -> tuple[np.ndarray, dict[float, np.ndarray]]:
     """Which baskets are right, and which pass at each caution."""
-    readers = [replace(reader, policy=replace(reader.policy, caution=caution)) for caution in CAUTIONS]
     right, passes, names = [], [], [product.name for product in reader.card.products]
     for sale, seen in zip(
         held_out.values(), map(or_raise, detect_photos(reader.detector, list(held_out))), strict=True
     ):
         evidence = reader.in_best_light(seen.photo, seen.detections)
-        reviews = [one.review(evidence) for one in readers]
+        reviews = [reader.review(evidence, caution) for caution in CAUTIONS]
         billed = Counter(names[label] for label in reviews[0].labels[reviews[0].billed, 0])
         right.append(billed == {name: count for name, count in sale.counts.items() if name not in unseen})
         passes.append([not review.reasons for review in reviews])
@@ -99,6 +102,7 @@ def settle_sales(model: Path, plan: SalesPlan, sold: Sequence[str], max_error: f
         promise,
         plan.sales,
         len(plan.learnt) - len(last["faults"]),
+        last["passing"][CAUTIONS.index(promise.caution)],
         dict(Counter(row.reason for row in rows).most_common()),
         last["unseen"],
         [name for name in sold if name not in known],

@@ -49,6 +49,8 @@ class Promise:
             f"({self.passed_wrong / max(1, self.passed):.1%}) differ from the log; "
             f"with 95% confidence, at most {self.error_bound:.1%} would"
         )
+        if self.caution != 1:
+            measured += f". Review was {'loosened' if self.caution < 1 else 'tightened'} for this"
         if self.proven:
             return [measured, f"The promise of at most {limit} wrong holds"]
         if self.broken:
