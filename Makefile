@@ -2,7 +2,7 @@ PYTHON ?= python3
 CONDA ?= micromamba
 BIN := .venv/bin
 
-.PHONY: install demo test lint test-conda test-onedl bench gpu
+.PHONY: install demo serve test lint test-conda test-onedl bench gpu
 
 # openmim looks for a package inside site-packages, where an editable install puts nothing: hence the link.
 define install_here
@@ -28,6 +28,10 @@ install: .venv/installed
 
 demo: install
 	$(BIN)/mmdet-aco demo
+
+serve: demo
+	$(BIN)/mmdet-aco serve runs/demo/run/model --prices runs/demo/shop/prices.csv --data runs/demo-till \
+		--camera 1=runs/demo/shop/val
 
 test: install
 	$(BIN)/python -m pytest -n 2

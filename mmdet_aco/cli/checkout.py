@@ -10,6 +10,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from . import options
+
 SUMMARY = "print a receipt for each photo, or for each basket of a video or camera"
 API = "mmdet_aco.till.checkout:Till"
 
@@ -19,17 +21,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "sources", nargs="+", metavar="SOURCE", help="photos, folders, videos, a camera's index or a URL"
     )
-    parser.add_argument("--prices", metavar="CSV", help="a price list (default: no totals)")
-    parser.add_argument(
-        "--price-column", metavar="HEADING_OR_NUMBER", help="the prices' column (default: found by its heading)"
-    )
-    parser.add_argument(
-        "--decimal",
-        choices=[".", ","],
-        metavar="MARK",
-        help="the prices' decimal mark: . or , (default: the one that the prices prove)",
-    )
-    parser.add_argument("--encoding", help="the price list's encoding")
+    options.add_prices(parser, "no totals")
     parser.add_argument("--json", dest="as_json", action="store_true", help="one JSON line a receipt")
     parser.add_argument("--draw", metavar="DIR", help="write each photo with its receipt")
     parser.add_argument(

@@ -8,7 +8,9 @@ from ..io.errors import InputError
 
 _STACK = ("torch", "torchvision", "mmcv", "mmdet", "mmengine", "transformers", "pkg_resources")
 _ONNX_HINT = 'install the extra with: pip install "mmdet_aco[onnx]" (in a checkout, ".[onnx]")'
+_SERVE = ("alembic", "fastapi", "prometheus_client", "psycopg", "sqlalchemy", "uvicorn")
 _HINTS = dict.fromkeys(_STACK, INSTALL_HINT) | dict.fromkeys(("onnx", "onnxruntime"), _ONNX_HINT)
+_HINTS |= dict.fromkeys(_SERVE, _ONNX_HINT.replace("[onnx]", "[serve]"))
 
 
 def complain(failures: list[str]) -> int:

@@ -49,11 +49,29 @@ def add_catalogue(parser: ArgumentParser, flag: str, **extra: Any) -> None:
         **extra,
     )
     add_photos(parser, "a COCO catalogue's")
+    add_segmenter(parser)
+
+
+def add_segmenter(parser: ArgumentParser) -> None:
     masks = parser.add_mutually_exclusive_group()
     masks.add_argument("--segmenter", metavar="NAME_OR_DIR", help="SAM 2.1 weights, which cut products out")
     masks.add_argument(
         "--coarse", dest="segmenter", action="store_const", const=None, help="cut out by edges alone, without SAM"
     )
+
+
+def add_prices(parser: ArgumentParser, without: str) -> None:
+    parser.add_argument("--prices", metavar="CSV", help=f"a price list (default: {without})")
+    parser.add_argument(
+        "--price-column", metavar="HEADING_OR_NUMBER", help="the prices' column (default: found by its heading)"
+    )
+    parser.add_argument(
+        "--decimal",
+        choices=[".", ","],
+        metavar="MARK",
+        help="the prices' decimal mark: . or , (default: the one that the prices prove)",
+    )
+    parser.add_argument("--encoding", help="the price list's encoding")
 
 
 def add_encoder(parser: ArgumentParser) -> None:

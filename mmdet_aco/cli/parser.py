@@ -21,6 +21,8 @@ COMMANDS = (
     "fit-shelves",
     "enroll",
     "checkout",
+    "serve",
+    "snapshot",
     "audit",
     "detect",
     "evaluate",

@@ -9,6 +9,7 @@ import numpy as np
 
 from ..io.errors import InputError
 from ..io.files import PathLike
+from ..io.model_folder import ModelCard
 from ..io.photos import photo_size, read_photo, size_of
 from ..structures import Detections
 from .detector import Detector
@@ -31,6 +32,14 @@ class DetectedPhoto:
         return np.tile(np.divide(size or self.size, size_of(self.photo)), 2)
 
 
+def working_size(card: ModelCard, size: tuple[int, int]) -> tuple[int, int]:
+    """The size to which a photo is decoded: with as many pixels as the model can use."""
+    enough = max(_LEAST_SIDE, card.long_side * (_NAMING_ZOOM if card.has_gallery else 1))
+    # These are the reductions at which a JPEG decodes fastest. Shelves may need every pixel.
+    step = next((step for step in (8, 4, 2) if max(size) >= step * enough and not card.item_range), 1)
+    return max(1, size[0] // step), max(1, size[1] // step)
+
+
 def detect_photos(
     detector: Detector, paths: Sequence[PathLike], part: Callable[[np.ndarray, str], np.ndarray] | None = None
 ) -> Iterator[DetectedPhoto | InputError]:
@@ -40,7 +49,6 @@ def detect_photos(
         part: Given a photo at its full size and its path, returns the pixels that take its place.
     """
     card = detector.card
-    enough = max(_LEAST_SIDE, card.long_side * (_NAMING_ZOOM if card.has_gallery else 1))
     # Photos that are decoded at their full size are held one at a time.
     batch = 1 if part or card.item_range else int(np.clip(_BATCH_PIXELS // card.long_side**2, 1, _BATCH))
 
@@ -50,9 +58,7 @@ def detect_photos(
                 photo = part(read_photo(path), str(path))
                 return photo, size_of(photo)
             size = photo_size(path)
-            # These are the reductions at which a JPEG decodes fastest. Shelves may need every pixel.
-            step = next((step for step in (8, 4, 2) if max(size) >= step * enough and not card.item_range), 1)
-            return read_photo(path, (max(1, size[0] // step), max(1, size[1] // step))), size
+            return read_photo(path, working_size(card, size)), size
         except InputError as error:
             return error
 

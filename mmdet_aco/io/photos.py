@@ -129,9 +129,9 @@ def _upright_size(image: Image.Image) -> tuple[int, int]:
     return (image.height, image.width) if sideways else image.size
 
 
-def photo_size(path: PathLike) -> tuple[int, int]:
-    """Upright width and height, from the header alone."""
-    with _opened(path) as image:
+def photo_size(path: PathLike, data: bytes | None = None) -> tuple[int, int]:
+    """Upright width and height, from the header alone. With the file's ``data``, ``path`` only names it."""
+    with _opened(path, data) as image:
         return _upright_size(image)
 
 
@@ -142,7 +142,11 @@ def read_photo(path: PathLike, size: tuple[int, int] | None = None, alpha: bool 
         size: Width and height to resize to. A JPEG is decoded at reduced size where that is enough.
         alpha: Return a fourth channel if the photo has transparency. Otherwise it is laid on white.
     """
-    data = read_bytes(path)
+    return decode_photo(path, read_bytes(path), size, alpha)
+
+
+def decode_photo(path: PathLike, data: bytes, size: tuple[int, int] | None = None, alpha: bool = False) -> np.ndarray:
+    """``read_photo`` for a file's ``data``. ``path`` only names it."""
     cut_short = data.startswith(_JPEG_START) and not data.endswith(_JPEG_END)
     # An interrupted copy can leave zeros in place of the rest.
     with _opened(path, data.rstrip(b"\0") + _JPEG_END if cut_short else data) as image:
@@ -203,6 +207,16 @@ def _to_bgr(image: Image.Image, alpha: bool) -> np.ndarray:
 
 def size_of(pixels: np.ndarray) -> tuple[int, int]:
     return pixels.shape[1], pixels.shape[0]
+
+
+def in_region(picture: np.ndarray, region: Sequence[int] | None, name: str) -> np.ndarray:
+    """The part ``x1, y1, x2, y2`` of a picture, which shares its pixels."""
+    if region is None:
+        return picture
+    (left, top, right, bottom), (width, height) = region, size_of(picture)
+    if not (0 <= left <= right - 32 <= width - 32 and 0 <= top <= bottom - 32 <= height - 32):
+        raise InputError(f"{name}: the region {list(region)} is outside its {width}x{height} frame, or tiny")
+    return picture[top:bottom, left:right]
 
 
 def scaled(size: tuple[int, int], scale: float) -> tuple[int, int]:

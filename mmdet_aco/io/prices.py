@@ -179,6 +179,7 @@ class PriceList:
     """A price list that follows its file. The arguments are those of ``read_prices``.
 
     A bad file raises InputError at first. Later it only gets a warning, and the last good prices stay.
+    ``former_names`` gives the product that each means, for a file that has not caught up with a new name.
     """
 
     def __init__(
@@ -188,13 +189,22 @@ class PriceList:
         column: str | None = None,
         decimal: str | None = None,
         encoding: str = "utf-8",
+        former_names: Mapping[str, str] | None = None,
     ) -> None:
-        self.path, self.products = Path(path).absolute(), products
+        self.path, self.products, self._former_names = Path(path).absolute(), products, former_names or {}
         self._options = column, decimal, encoding
         self._lock = threading.Lock()
         self._seen, self._seen_at = self._version(), time.monotonic()
         self._waiting: tuple[_Listed, bool] | None = None
         self._take(*self._load())
+
+    def use(self, products: Sequence[Product], former_names: Mapping[str, str]) -> None:
+        """Price other products from now on. One that keeps its id keeps its price until the file is read again."""
+        with self._lock:
+            if (products, former_names) != (self.products, self._former_names):
+                by_id = {one.id: self._prices[one.name] for one in self.products if one.name in self._prices}
+                self._prices = {one.name: by_id[one.id] for one in products if one.id in by_id}
+                self.products, self._former_names, self._seen, self._waiting = products, former_names, None, None
 
     def current(self) -> Mapping[str, Decimal]:
         """Prices by name. A mapping never changes once it is returned, so a receipt can keep it."""
@@ -228,7 +238,15 @@ class PriceList:
         time.sleep(max(0.0, _SETTLE - self._quiet_for()))
         data = read_bytes(self.path)
         ended = is_workbook(data) or data.rstrip(b"\0").endswith((b"\n", b"\r"))  # In UTF-16 a zero byte follows.
-        return _read(self.path, self.products, *self._options), ended
+        former = [Product(name, name) for name in self._former_names]
+        listed = _read(self.path, [*self.products, *former], *self._options)
+        # A row under a product's present name holds over one under a former name.
+        amounts = {
+            self._former_names.get(name, name): amount
+            for name, amount in listed.amounts.items()
+            if self._former_names.get(name) not in listed.amounts
+        }
+        return _Listed(amounts, listed.columns), ended
 
     def _reload(self) -> None:
         listed, ended = self._load()

@@ -94,19 +94,21 @@ def _segment_around(pixels: np.ndarray, box: Box | None, propose: Proposer | Non
     return mask_io.encode_patch(patch, left, top, (width, height)), float(confidence)
 
 
-def _cut(path: Path, exemplar: Exemplar, proposer: Callable[[], Proposer | None]) -> tuple[mask_io.Rle, float]:
-    pixels = read_photo(path, exemplar.photo.size, alpha=True)
+def product_mask(
+    pixels: np.ndarray, box: Box | None, proposer: Callable[[], Proposer | None]
+) -> tuple[mask_io.Rle, float]:
+    """The one product in a BGR or BGRA photo, or in its ``box``, and how far that mask is trusted."""
     if pixels.shape[2] == 4 and (opaque := pixels[..., 3] > 127).mean() < 1:
-        if exemplar.box:
-            left, top, right, bottom = map(round, exemplar.box)
-            return mask_io.encode_patch(opaque[top:bottom, left:right], left, top, exemplar.photo.size), 1.0
+        if box:
+            left, top, right, bottom = map(round, box)
+            return mask_io.encode_patch(opaque[top:bottom, left:right], left, top, size_of(pixels)), 1.0
         return mask_io.encode(opaque), 1.0
     pixels = pixels[..., :3]
-    mask, confidence = _segment_around(pixels, exemplar.box, proposer())
-    if not exemplar.box and 0 < mask_io.area(mask) < 0.15 * pixels.shape[0] * pixels.shape[1]:
+    mask, confidence = _segment_around(pixels, box, proposer())
+    if not box and 0 < mask_io.area(mask) < 0.15 * pixels.shape[0] * pixels.shape[1]:
         # A product that is small in the photo was found with few pixels. Look again, closer.
         mask, confidence = _segment_around(pixels, mask_io.bounds(mask), proposer())
-    if exemplar.box or confidence >= _UNCONVINCING or not proposer():
+    if box or confidence >= _UNCONVINCING or not proposer():
         return mask, confidence
     # A ragged mask may be a wall, or a product with its stand. Any other choice is still worth a look.
     if patch := colourful_box(pixels, np.ascontiguousarray(mask_io.decode(mask))):
@@ -114,6 +116,24 @@ def _cut(path: Path, exemplar: Exemplar, proposer: Callable[[], Proposer | None]
         if 0 < mask_io.area(coloured) < 0.6 * mask_io.area(mask):
             return coloured, min(confidence, 0.5)
     return mask, confidence
+
+
+def _cut(path: Path, exemplar: Exemplar, proposer: Callable[[], Proposer | None]) -> tuple[mask_io.Rle, float]:
+    return product_mask(read_photo(path, exemplar.photo.size, alpha=True), exemplar.box, proposer)
+
+
+def lazy_proposer(segmenter: str | None) -> Callable[[], Proposer | None]:
+    """Loads SAM 2.1, by its name or folder, when a photo first needs it. With None, there is the coarse mask alone."""
+
+    @cache
+    def proposer() -> Proposer | None:
+        if segmenter is None:
+            return None
+        from .segmenter import Segmenter
+
+        return Segmenter(segmenter)
+
+    return proposer
 
 
 def _read_journal(journal: Path) -> dict[Any, tuple[mask_io.Rle, float]]:
@@ -133,15 +153,7 @@ def cut_out(catalogue: Catalogue, cache_dir: Path, segmenter: str | None = SEGME
         cache_dir: Holds each mask as it is found, so that a second call cuts out only the photos that are new.
         segmenter: SAM 2.1's name or folder, or None for the coarse mask alone.
     """
-
-    @cache
-    def proposer() -> Proposer | None:
-        if segmenter is None:
-            return None
-        from .segmenter import Segmenter
-
-        return Segmenter(segmenter)
-
+    proposer = lazy_proposer(segmenter)
     found = {index: (view.mask, 1.0) for index, view in enumerate(catalogue.exemplars) if view.mask}
     if len(found) < len(catalogue.exemplars):
         cache_dir.mkdir(parents=True, exist_ok=True)

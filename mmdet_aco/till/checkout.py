@@ -16,7 +16,7 @@ from ..io.errors import InputError, or_raise
 from ..io.files import PathLike
 from ..io.flagged import FlaggedBaskets
 from ..io.model_folder import ModelFolder
-from ..io.photos import named_photos, size_of
+from ..io.photos import in_region, named_photos, size_of
 from ..io.prices import PriceList
 from ..io.video import is_live, public_name, read_recording
 from .basket import Basket
@@ -27,7 +27,7 @@ from .session import LOST
 
 _FRAMES_PER_SECOND = 15
 # For a model that does not know the size of its photos. Nearly every webcam offers it.
-_CAMERA_SIZE = 1280, 720
+CAMERA_SIZE = 1280, 720
 
 
 @dataclass(frozen=True)
@@ -68,12 +68,7 @@ class Till:
         self.reader = open_model(model, "checkout")
 
     def _counter(self, picture: np.ndarray, name: str) -> np.ndarray:
-        if self.region is None:
-            return picture
-        (left, top, right, bottom), (width, height) = self.region, size_of(picture)
-        if not (0 <= left <= right - 32 <= width - 32 and 0 <= top <= bottom - 32 <= height - 32):
-            raise InputError(f"{name}: the region {list(self.region)} is outside its {width}x{height} frame, or tiny")
-        return picture[top:bottom, left:right]
+        return in_region(picture, self.region, name)
 
     def _receipt(
         self, name: str, basket: Basket, counter: np.ndarray, final: bool = True, factors: np.ndarray | int = 1
@@ -150,7 +145,7 @@ class Till:
         """
         # A region is in the pixels of the camera's own size, so that size stays unless another is asked for.
         if camera_size is None and self.region is None:
-            camera_size = self.reader.card.photo_size or _CAMERA_SIZE
+            camera_size = self.reader.card.photo_size or CAMERA_SIZE
         text = str(source)
         if is_live(text):
             frames, name = source_frames(text, _FRAMES_PER_SECOND, camera_size), public_name(text)

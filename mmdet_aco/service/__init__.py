@@ -1,0 +1,1 @@
+"""The till as a service: HTTP, storage and pages."""

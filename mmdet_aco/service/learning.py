@@ -1,0 +1,5 @@
+"""Interim."""
+
+
+def with_items(gallery, views, sold):
+    return gallery

@@ -1,0 +1,1 @@
+"""HTTP: who may call, what they may send, and the routes."""
