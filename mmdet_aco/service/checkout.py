@@ -12,23 +12,26 @@ from typing import Any
 import numpy as np
 
 from ..io.errors import InputError
-from ..io.photos import size_of
+from ..io.photos import encode_photo, size_of
 from ..till.basket import Basket, Reason
 from ..till.receipt import Receipt
+from ..till.sales.lesson import MOST_ITEMS
 from ..till.session import UNSETTLED
 from .baskets import StoredBasket, new_id
 from .cameras import Frame
 from .errors import Conflict, NotFound
 from .lanes import Lanes
+from .learning import items_of_sale
 from .memory import ShortMemory
-from .photos import Upload, as_jpeg
+from .photos import Upload
 from .prices import ShopPrices
 from .products import Products
 from .storage import learnt, ledger
 from .storage.database import Database
 from .taught_till import TaughtTill, TillState
 
-_OPEN_SECONDS = 1800
+# How long a photo waits for its sale, and how long its items wait after that in case the sale is corrected.
+_OPEN_SECONDS, _SOLD_SECONDS = 1800, 300
 
 
 @dataclass(frozen=True)
@@ -74,7 +77,8 @@ class Checkout:
         self._shop, self._database, self._till, self._prices = shop, database, till, prices
         self._lanes, self._keep_days = lanes, keep_photos
         self._photos = ShortMemory[Upload | np.ndarray](_OPEN_SECONDS, most_bytes=64 << 20)
-        self.memories = [self._photos]
+        self._items = ShortMemory[np.ndarray](_SOLD_SECONDS, most_bytes=32 << 20)
+        self.memories = self._photos, self._items
 
     def basket(self, id_: str) -> StoredBasket:
         with self._database.reading() as connection:
@@ -98,7 +102,8 @@ class Checkout:
         for item in receipt["items"]:
             ids = [now.products.by_name[name].id for name in (item["name"], *item["alternatives"])]
             item |= {"product_id": ids[0], "alternative_ids": ids[1:]}
-        return receipt
+        of_items = {doubt for item in basket.items for doubt in item.doubts}
+        return receipt | {"basket_reasons": [reason.text for reason in basket.reasons if reason not in of_items]}
 
     def read(self, source: Upload | Frame, lane: str, retry: Retry | None = None) -> StoredBasket:
         if earlier := self.answered(retry):
@@ -123,9 +128,14 @@ class Checkout:
             self._photos.put(id_, photo, photo.nbytes)
         return stored
 
+    def _pixels(self, id_: str) -> np.ndarray | None:
+        photo = self._photos.get(id_)
+        return photo.for_model(self._till.now.reader.card) if isinstance(photo, Upload) else photo
+
     def jpeg(self, id_: str) -> bytes:
-        if (photo := self._photos.get(id_)) is not None:
-            return as_jpeg(photo, self._till.now.reader.card)
+        """The photo as any browser shows it, with none of its file's metadata."""
+        if (photo := self._pixels(id_)) is not None:
+            return encode_photo(photo)
         with self._database.reading() as connection:
             if kept := ledger.kept_photo(connection, ledger.basket(connection, self._shop, id_).id):
                 return kept
@@ -145,35 +155,46 @@ class Checkout:
         total = sum((Decimal(line["unit_price"]) * line["quantity"] for line in lines), Decimal(0))
         return {"lines": lines, "total": f"{total:f}"}
 
-    def _settle(
-        self, basket: StoredBasket, items: Sequence[learnt.LearntItem] = (), kept: bytes | None = None
-    ) -> StoredBasket:
+    def _settle(self, basket: StoredBasket, items: Sequence[learnt.LearntItem] = (), jpeg: bytes = b"") -> StoredBasket:
         with self._database.writing() as connection:
             ledger.settle(connection, basket)
-            learnt.delete_of_basket(connection, basket.id)
-            learnt.add(connection, self._shop, self._till.model.id, basket.id, items, 40)
-            if kept and self._keep_days:
-                ledger.keep_photo(connection, basket.id, kept, time.time() + self._keep_days * 86400)
+            forgotten = learnt.delete_of_basket(connection, basket.id)
+            learnt.add(connection, self._shop, self._till.model.id, basket.id, items, MOST_ITEMS)
+            if jpeg and self._keep_days:
+                ledger.keep_photo(connection, basket.id, jpeg, time.time() + self._keep_days * 86400)
         if basket.state != "open":
             self._photos.forget(basket.id)
-        self._till.follow_sales()
+        if items or forgotten:
+            self._till.follow_sales()
         return basket
+
+    def _lesson(
+        self, basket: StoredBasket, photo: np.ndarray | None, sold: Counter[int], now: TillState
+    ) -> tuple[list[learnt.LearntItem], str | None]:
+        if not self._till.model.can_learn:
+            return [], "this model has no gallery"
+        if photo is not None:
+            boxes = [*(item["box"] for item in basket.receipt["items"]), *basket.receipt["unexplained"]]
+            in_photo = np.reshape(boxes, (-1, 4)) * photo.shape[1] / basket.receipt["size"][0]
+            self._items.put(basket.id, self._till.model.items_alone(photo, in_photo), photo.nbytes)
+        elif (photo := self._items.get(basket.id)) is None:
+            return [], "its photo is no longer in memory"
+        return items_of_sale(now.reader, now.products, photo, sold)
 
     def report_sale(self, id_: str, counts: Mapping[str, int]) -> StoredBasket:
         """``counts`` are by name, SKU or barcode."""
         basket, now, sold = self.basket(id_), self._till.now, Counter[int]()
         for text, count in counts.items():
-            sold[now.products.the_one_called(text).id] += count
+            sold += Counter({now.products.the_one_called(text).id: count})
         if basket.voided:
             raise Conflict(f"basket {id_} is void; take the void back first")
-        if basket.sale and basket.sold == +sold:
+        if basket.sale and basket.sold == sold:
             return basket
-        items, reason = [], "interim"
-        sale = self._sale(basket, +sold, now.products) | {"learnt": len(items), "not_learnt": reason}
-        photo = self._photos.get(id_) if self._keep_days else None
-        return self._settle(
-            replace(basket, sale=sale), items, None if photo is None else as_jpeg(photo, now.reader.card)
-        )
+        photo = self._pixels(id_)
+        items, reason = self._lesson(basket, photo, sold, now)
+        sale = self._sale(basket, sold, now.products) | {"learnt": len(items), "not_learnt": reason}
+        jpeg = encode_photo(photo) if self._keep_days and photo is not None else b""
+        return self._settle(replace(basket, sale=sale), items, jpeg)
 
     def take_back_sale(self, id_: str) -> StoredBasket:
         return self._settle(replace(self.basket(id_), sale=None))

@@ -32,11 +32,7 @@ class Alarm:
 
 
 def is_jump(flagged: int, latest: int, usually_flagged: int, usual: int) -> bool:
-    """Whether ``flagged`` of the ``latest`` baskets is too many, after ``usually_flagged`` of the ``usual`` ones.
-
-    >>> is_jump(20, 30, 200, 1000), is_jump(10, 30, 200, 1000), is_jump(30, 30, 0, 5)
-    (True, False, False)
-    """
+    """Whether ``flagged`` of the ``latest`` baskets is too many, after ``usually_flagged`` of the ``usual`` ones."""
     if min(latest, usual) < _LATEST:
         return False
     rate = (usually_flagged + 1) / (usual + 2)

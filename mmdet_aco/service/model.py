@@ -4,13 +4,12 @@ import hashlib
 import json
 import tempfile
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from safetensors.numpy import load, save
+from safetensors.numpy import save
 
-from ..gallery.enroll import _TURNS as TURNS
+from ..gallery.enroll import TURNS, with_added
 from ..gallery.gallery import Crops
 from ..gallery.views import Camera, Views, view_catalogue
 from ..io import masks as mask_io
@@ -18,27 +17,13 @@ from ..io.annotations import Photo
 from ..io.exemplars import Catalogue, Exemplar
 from ..io.files import PathLike
 from ..io.model_folder import ModelFolder
-from ..io.photos import read_photo, size_of
+from ..io.photos import read_photo, resize, size_of
 from ..structures import Product
 from ..synthesis.pictures import read_pictures
 from ..till.checkout import Till
 
-# One row of ``Views``, less its label and scatter.
+# The ``features`` and ``outlines`` of one row of ``Views``.
 Row = dict[str, np.ndarray]
-
-
-def packed_row(views: Views, row: int) -> bytes:
-    return save({name: column[[row]] for name, column in vars(views).items() if name not in ("label", "scatter")})
-
-
-def unpacked_row(data: bytes) -> Row:
-    return load(data)
-
-
-def views_of(rows: Sequence[Row], labels: Sequence[int], scatter: np.ndarray) -> Views:
-    """Of at least one row."""
-    columns = {name: np.concatenate([row[name] for row in rows]) for name in rows[0]}
-    return Views(label=np.array(labels, np.int64), scatter=scatter, **columns)
 
 
 def cutout_exemplar(folder: Path, name: str, png: bytes, label: int) -> Exemplar:
@@ -64,19 +49,28 @@ class ShopModel:
         self.id = digest.hexdigest()[:16]
 
     def view_cutout(self, png: bytes) -> bytes:
-        """A cut-out as this till would see it: a ``packed_row``."""
+        """A cut-out as this till would see it: a ``Row``, in safetensors."""
         encoder = self.reader.quick_encoder or self.reader.encoder
         with tempfile.TemporaryDirectory() as scratch:
             exemplar = cutout_exemplar(Path(scratch), "cutout.png", png, 0)
             catalogue = Catalogue(Path(scratch), Path(scratch), [Product(1, "")], [exemplar])
-            return packed_row(view_catalogue(catalogue, encoder, self._camera, TURNS, backs=False), 0)
+            views = view_catalogue(catalogue, encoder, self._camera, TURNS, backs=False)
+        return save({"features": views.features, "outlines": views.outlines})
+
+    def items_alone(self, photo: np.ndarray, boxes: np.ndarray) -> np.ndarray:
+        """What lies in the boxes, on the model's picture of the empty counter. Nothing else of the photo is in it."""
+        alone = resize(self._camera.surface, size_of(photo)).copy()
+        for left, top, right, bottom in boxes.round().clip(0).astype(int):
+            alone[top:bottom, left:right] = photo[top:bottom, left:right]
+        return alone
 
     def with_photos(self, own: Views, rows: Sequence[Row], labels: Sequence[int]) -> Views:
         """``own``, which is part of the model's views, and added photos that it does not have already."""
         if not rows:
             return own
-        # A photo's own scatter is megabytes. Each is taken to vary as the model's own photos do.
-        added = views_of(rows, labels, self.views.scatter * np.float32(len(rows) / (~self.views.is_correction).sum()))
+        features, outlines = (np.concatenate([row[name] for row in rows]) for name in ("features", "outlines"))
         # Nothing says that two of them were taken from one distance.
         groups = max(1, self.views.scale_group.max()) + 1 + np.arange(len(rows))
-        return Views.join([own, replace(added, scale_group=groups).without_repeats_of(own)])
+        # A photo's own scatter is megabytes. Each is taken to vary as the model's own photos do.
+        scatter = self.views.scatter * np.float32(len(rows) / self.views.scatter_count)
+        return with_added(own, Views.of(np.array(labels, np.int64), features, outlines, groups, scatter))

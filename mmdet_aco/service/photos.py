@@ -6,7 +6,7 @@ import numpy as np
 
 from ..inference.batches import working_size
 from ..io.model_folder import ModelCard
-from ..io.photos import decode_photo, encode_photo, photo_size, scaled
+from ..io.photos import decode_photo, photo_size, scaled
 from .errors import TooLarge
 
 MAX_BYTES = 25 << 20
@@ -37,8 +37,3 @@ class Upload:
     def as_packshot(self) -> np.ndarray:
         """With its transparency, if it has any."""
         return decode_photo(_NAME, self.data, scaled(self.size, min(1, _PACKSHOT_SIDE / max(self.size))), alpha=True)
-
-
-def as_jpeg(photo: Upload | np.ndarray, card: ModelCard) -> bytes:
-    """What any browser shows, with none of a file's metadata."""
-    return encode_photo(photo.for_model(card) if isinstance(photo, Upload) else photo)

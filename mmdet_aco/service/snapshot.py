@@ -127,7 +127,7 @@ def snapshot(
         given = given and cut_out(given, Path(scratch), segmenter).catalogue
         joined = [*(_under_todays_names(till, given, added.exemplars) if given else ()), *added.exemplars]
         _write_catalogue(replace(given or added, products=products, exemplars=joined), folder / "exemplars.json")
-    learnt = len(till.now.sold.label) if till.now.sold else 0
+    learnt = sum(len(till.now.learnt.get(id_, ())) for id_ in till.now.labels)
     summary = "%s: %d products, %d added photos, %d items learnt from sales, and %d sales with their photos"
     log.info(summary, out, len(products), len(added.exemplars), learnt, sales)
 

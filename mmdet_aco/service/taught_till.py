@@ -5,15 +5,17 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from safetensors.numpy import load
 from tqdm import tqdm
 
 from ..gallery.calibration import fit_gallery
 from ..gallery.gallery import Gallery
+from ..gallery.taught import with_taught
 from ..gallery.views import Views
 from ..inference.detector import Detector
 from ..till.reader import Reader
-from .learning import with_items
-from .model import Row, ShopModel, unpacked_row, views_of
+from .learning import SoldItem, sold_views
+from .model import Row, ShopModel
 from .products import Products
 from .storage import catalogue, learnt
 from .storage.database import Database
@@ -36,8 +38,8 @@ class TillState:
     Attributes:
         labels: By product id, the label of each that the reader can name.
         views: The reader's catalogue photos, if it has a gallery.
-        sold: The items that it has learnt from sales, if there are any.
-        learnt: By product id, the ids of those items, oldest first.
+        sold: The exemplars that it has from sales, if there are any.
+        learnt: By product id, the ids of the items that those are made of, oldest first.
     """
 
     products: Products
@@ -59,7 +61,7 @@ class TaughtTill:
         self._as_given = _Fit(self.own_ids, {}, model.views if model.can_learn else None, model.reader.gallery)
         self._fit, self._version = self._as_given, -1
         self._photo_rows: dict[int, Row] = {}
-        self._learnt: dict[int, tuple[int, Row]] = {}
+        self._learnt: dict[int, SoldItem] = {}
         # A refit takes seconds, and holds only the first.
         self._refitting, self._publishing = threading.Lock(), threading.Lock()
         with database.reading() as connection:
@@ -87,27 +89,24 @@ class TaughtTill:
         """Take up the items that sales have added or taken back."""
         with self._publishing:
             with self._database.reading() as connection:
-                owners = learnt.product_ids(connection, self.shop, self.model.id)
-                new = learnt.arrays(connection, owners.keys() - self._learnt.keys())
-            known = self._learnt | {id_: (owners[id_], unpacked_row(data)) for id_, data in new.items()}
-            self._learnt = {id_: known[id_] for id_ in owners if id_ in known}
+                ids = learnt.ids(connection, self.shop, self.model.id)
+                rows = learnt.rows(connection, set(ids) - self._learnt.keys())
+                new = {row.id: SoldItem.stored(row.basket_id, row.product_id, row.arrays) for row in rows}
+            known = self._learnt | new
+            self._learnt = {id_: known[id_] for id_ in ids if id_ in known}
             self._publish(*self._taught())
 
     def _taught(self) -> tuple[Gallery | None, Views | None]:
-        fit, label_of = self._fit, {id_: label for label, id_ in enumerate(self._fit.ids)}
-        items = [(row, label_of[owner]) for owner, row in self._learnt.values() if owner in label_of]
-        if not items or fit.views is None or fit.gallery is None:
-            return fit.gallery, None
-        rows, labels = zip(*items, strict=True)
-        sold = views_of(rows, labels, 0 * fit.views.scatter)
-        return with_items(fit.gallery, fit.views, sold), sold
+        gallery = self._fit.gallery
+        sold = gallery and sold_views(gallery, self._fit.ids, self._learnt.values())
+        return with_taught(gallery, sold) if gallery and sold else gallery, sold
 
     def _publish(self, gallery: Gallery | None, sold: Views | None) -> None:
         given, ids, by_product = self.model.reader, self._fit.ids, defaultdict(list)
         card = replace(given.card, products=[self._products[id_].plain() for id_ in ids])
         reader = replace(given, detector=Detector(given.detector.network, card), gallery=gallery)
-        for id_, (owner, _) in self._learnt.items():
-            by_product[owner].append(id_)
+        for id_, item in self._learnt.items():
+            by_product[item.product_id].append(id_)
         labels = {id_: label for label, id_ in enumerate(ids)}
         self.now = TillState(self._products, reader, labels, self._fit.views, sold, dict(by_product))
 
@@ -124,7 +123,7 @@ class TaughtTill:
                     stored[id_] = model.view_cutout(png)
                     with self._database.writing() as connection:
                         catalogue.store_views(connection, model.id, id_, stored[id_])
-            self._photo_rows = {id_: self._photo_rows.get(id_) or unpacked_row(data) for id_, data in stored.items()}
+            self._photo_rows = {id_: self._photo_rows.get(id_) or load(data) for id_, data in stored.items()}
 
     def _fitted(self, products: Products) -> _Fit:
         if not self.model.can_learn:

@@ -1,9 +1,9 @@
 """The items that one shop's sales have named for one model."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, Row, select
 
 from .tables import learnt_items
 
@@ -12,7 +12,7 @@ _IDS_A_QUERY = 500
 
 @dataclass(frozen=True)
 class LearntItem:
-    """``arrays`` is its row of ``Views``, and ``jpeg`` its crop."""
+    """``arrays`` is its row of ``Crops``, and ``jpeg`` its crop."""
 
     product_id: int
     arrays: bytes
@@ -29,27 +29,27 @@ def add(connection: Connection, shop: str, model: str, basket_id: str, items: Se
         connection.execute(learnt_items.delete().where(table.id.in_(own.order_by(table.id.desc()).offset(keep))))
 
 
-def delete_of_basket(connection: Connection, basket_id: str) -> None:
-    connection.execute(learnt_items.delete().where(learnt_items.c.basket_id == basket_id))
+def delete_of_basket(connection: Connection, basket_id: str) -> int:
+    """Returns how many there were."""
+    return connection.execute(learnt_items.delete().where(learnt_items.c.basket_id == basket_id)).rowcount
 
 
 def delete(connection: Connection, id_: int) -> None:
     connection.execute(learnt_items.delete().where(learnt_items.c.id == id_))
 
 
-def product_ids(connection: Connection, shop: str, model: str) -> dict[int, int]:
-    """Each item's product, by the item's id, oldest first."""
+def ids(connection: Connection, shop: str, model: str) -> list[int]:
+    """Oldest first."""
     table = learnt_items.c
-    query = select(table.id, table.product_id).where(table.shop == shop, table.model == model)
-    return dict(sorted(map(tuple, connection.execute(query))))
+    return sorted(connection.scalars(select(table.id).where(table.shop == shop, table.model == model)))
 
 
-def arrays(connection: Connection, ids: Collection[int]) -> dict[int, bytes]:
-    table, wanted, found = learnt_items.c, list(ids), {}
+def rows(connection: Connection, ids: Collection[int]) -> Iterator[Row]:
+    """Each one's ``id``, ``basket_id``, ``product_id`` and ``arrays``."""
+    table, wanted = learnt_items.c, list(ids)
+    query = select(table.id, table.basket_id, table.product_id, table.arrays)
     for start in range(0, len(wanted), _IDS_A_QUERY):
-        query = select(table.id, table.arrays).where(table.id.in_(wanted[start : start + _IDS_A_QUERY]))
-        found |= {row.id: row.arrays for row in connection.execute(query)}
-    return found
+        yield from connection.execute(query.where(table.id.in_(wanted[start : start + _IDS_A_QUERY])))
 
 
 def jpeg(connection: Connection, id_: int) -> bytes | None:

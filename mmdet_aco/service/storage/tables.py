@@ -100,7 +100,7 @@ baskets = Table(
     Index("ix_baskets_lane", "shop", "lane", "id"),
 )
 
-# The items that sales have named: a crop of each, and its row of ``Views``.
+# The items that sales have named: a crop of each, and its row of ``Crops``.
 learnt_items = Table(
     "learnt_items",
     metadata,

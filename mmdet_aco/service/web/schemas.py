@@ -103,6 +103,7 @@ class Basket(BaseModel):
     needs_review: bool
     reasons: list[str]
     reason_codes: list[str]
+    basket_reasons: list[str] = Field(description="Those of `reasons` that are about the photo or the count")
     unexplained: list[Box]
     model: str
     sale: Sale | None

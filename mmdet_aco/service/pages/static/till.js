@@ -13,6 +13,9 @@ const DOUBTS = {
   retired: "No longer sold",
 };
 const PREVIEW_MILLISECONDS = 250;
+const FOLLOW_MILLISECONDS = 1000;
+// The lane of photos that name none.
+const UPLOADS = "uploads";
 
 let lanes = [];
 let basket = null;
@@ -23,9 +26,11 @@ let products = new Map();
 let naming = null;
 let busy = false;
 let hasPhoto = false;
+// The lane's latest baskets, newest first, or null until they are read.
+let recent = null;
 
 const lane = () => lanes.find(({ name }) => name === byId("lane").value);
-const hasCamera = () => Boolean(lane());
+const hasCamera = () => lane() !== undefined && lane().camera !== "none";
 const isOpen = () => basket?.state === "open";
 const doubtful = () => items.filter((item) => item.doubts?.length);
 const nameOf = (id) => products.get(id).name;
@@ -78,6 +83,14 @@ function boxes() {
   return [...unexplained.map((box) => el("div", { className: "box stray", style: place(box) }, el("span", {}, "Not on the bill"))), ...drawn];
 }
 
+function closeUp([left, top, right, bottom]) {
+  const scale = byId("photo").naturalWidth / basket.size[0];
+  const [x, y, width, height] = [left, top, right - left, bottom - top].map((length) => Math.max(1, length * scale));
+  const canvas = el("canvas", { width, height });
+  canvas.getContext("2d").drawImage(byId("photo"), x, y, width, height, 0, 0, width, height);
+  return canvas;
+}
+
 function doubtfulLine(item, index) {
   const choice = (id) =>
     el(
@@ -94,7 +107,7 @@ function doubtfulLine(item, index) {
     el(
       "div",
       { className: "ask" },
-      el("span", { className: "number" }, index + 1),
+      el("span", { className: "seen" }, hasPhoto && closeUp(item.box), el("span", { className: "number" }, index + 1)),
       el("span", { className: "name" }, el("strong", {}, "Which is this?"), why && el("small", {}, why)),
       el("button", { className: "small", "aria-pressed": naming === item, onclick: () => nameBySearch(item) }, "Other"),
       iconButton("close", `Remove item ${index + 1}`, () => remove(item)),
@@ -129,11 +142,9 @@ function notice() {
     const text = learnt ? `The till has learnt from ${plural(learnt, "item")}.` : reason && `Nothing was learnt: ${reason}.`;
     return el("p", { className: "note good" }, icon("check"), el("span", {}, el("strong", {}, "Sale recorded. "), text));
   }
-  // What is said of one item stands on its own line.
-  const ofItems = new Set(basket?.items.flatMap((item) => item.doubts));
-  const general = isOpen() && basket.reason_codes.some((code) => !ofItems.has(code));
-  const reasons = general ? basket.reasons.map((reason) => el("span", { className: "reason" }, `${sentence(reason)}.`)) : [];
-  return general ? el("p", { className: "note warn" }, icon("alert"), el("span", {}, reasons)) : "";
+  if (!isOpen() || !basket.basket_reasons.length) return "";
+  const reasons = basket.basket_reasons.map((reason) => el("span", { className: "reason" }, `${sentence(reason)}.`));
+  return el("p", { className: "note warn" }, icon("alert"), el("span", {}, reasons));
 }
 
 function state() {
@@ -154,6 +165,7 @@ function draw() {
   const focused = document.activeElement?.id;
   const waiting = doubtful();
   drawCounter();
+  drawRecent();
   byId("boxes").replaceChildren(...(basket ? boxes() : []));
   byId("notice").replaceChildren(notice());
   const sure = counts(items.filter((item) => !waiting.includes(item)));
@@ -178,16 +190,15 @@ function draw() {
   if (focused) byId(focused)?.focus();
 }
 
-async function drawRecent() {
-  const { baskets } = await api("GET", `/v1/baskets?${query({ lane: lane()?.name, limit: 8 })}`);
+function drawRecent() {
   const chip = (one) => {
     const time = new Date(one.created).toLocaleTimeString([], { hour: "2-digit", minute: "2-digit" });
     const kind = { open: "warn", sold: "good", void: "bad" }[one.state];
     const onclick = () => act(async () => open(await api("GET", `/v1/baskets/${one.id}`)));
     const total = el("strong", {}, (one.sale ?? one).total ?? "–");
-    return el("button", { onclick, "aria-pressed": one.id === basket?.id }, total, el("small", {}, el("i", { className: kind }), `${sentence(one.state)} · ${time}`));
+    return el("button", { id: `recent-${one.id}`, onclick, "aria-pressed": one.id === basket?.id }, total, el("small", {}, el("i", { className: kind }), `${sentence(one.state)} · ${time}`));
   };
-  byId("recent").replaceChildren(...baskets.map(chip));
+  byId("recent").replaceChildren(...(recent ?? []).map(chip));
 }
 
 function showPhoto(image) {
@@ -206,7 +217,10 @@ async function loaded(path) {
 
 /** The keyboard goes on to what needs doing next. */
 function focusNext() {
-  (document.querySelector(".question .choice") ?? byId(isOpen() ? "confirm" : "next")).focus({ preventScroll: true });
+  const question = document.querySelector(".question");
+  question?.scrollIntoView({ block: "nearest" });
+  // Not Confirm, which a stray Enter from a scanner would press.
+  (question?.querySelector(".choice") ?? byId(isOpen() ? "receipt" : "next")).focus({ preventScroll: true });
 }
 
 function settle(item, productId) {
@@ -250,10 +264,27 @@ async function act(job) {
   busy = true;
   draw();
   await job().catch(complain);
+  recent = await latestBaskets().catch(() => recent);
   busy = false;
   draw();
   if (basket) focusNext();
-  drawRecent().catch(complain);
+}
+
+async function latestBaskets() {
+  return (await api("GET", `/v1/baskets?${query({ lane: lane()?.name ?? UPLOADS, limit: 8 })}`)).baskets;
+}
+
+/** A point-of-sale system may bill and settle this lane's baskets. The page keeps up, but never leaves an open one. */
+async function follow() {
+  const before = recent;
+  const latest = await latestBaskets();
+  if (busy || recent !== before || JSON.stringify(latest) === JSON.stringify(before)) return;
+  const shown = latest.find(({ id }) => id === basket?.id);
+  const arrived = before && lane() && latest[0].id !== before[0]?.id && latest[0].state === "open";
+  if (arrived && (shown ?? basket)?.state !== "open") return act(() => open(latest[0]));
+  if (shown && shown.state !== basket.state) return act(() => open(shown));
+  recent = latest;
+  drawRecent();
 }
 
 async function open(next) {
@@ -300,7 +331,7 @@ async function undo() {
 }
 
 async function readLanes() {
-  lanes = (await api("GET", "/v1/lanes")).lanes.filter(({ camera }) => camera !== "none");
+  lanes = (await api("GET", "/v1/lanes")).lanes.filter(({ name }) => name !== UPLOADS);
 }
 
 async function preview() {
@@ -355,3 +386,4 @@ await act(async () => {
   if (location.hash) await open(await api("GET", `/v1/baskets/${encodeURIComponent(location.hash.slice(1))}`));
 });
 preview();
+setInterval(() => document.hidden || follow().catch(() => {}), FOLLOW_MILLISECONDS);
