@@ -5,6 +5,7 @@ import logging
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -18,25 +19,51 @@ from ..io.product_table import with_product_table
 from ..io.sizes import read_sizes
 from ..io.tables import cell_key
 from ..structures import Product
+from ..synthesis import pictures
 from ..synthesis.cutout import SEGMENTER, cut_out
 from .calibration import fit_gallery
 from .confusions import confusions
-from .gallery import Crops, write_gallery
+from .gallery import Crops, Gallery, write_gallery
 from .products import changes, merged_products, renamed_products
 from .views import MILLIMETRES, Camera, Views, view_catalogue
 
-_TURNS = 16
+TURNS = 16
 
 log = logging.getLogger(__name__)
 
 
 def _added_views(
     folder: ModelFolder, catalogue: Catalogue, names: list[str], scale_group: int, segmenter: str | None
-) -> Views:
+) -> tuple[Views, pictures.Pictures]:
     with tempfile.TemporaryDirectory() as scratch:
         catalogue = cut_out(catalogue, Path(scratch), segmenter).catalogue
     camera, (exact, quick) = folder.record("camera", Camera), open_encoders(folder)
-    return view_catalogue(catalogue, quick or exact, camera, _TURNS, scale_group).relabelled(catalogue.names, names)
+    views = view_catalogue(catalogue, quick or exact, camera, TURNS, scale_group)
+    return views.relabelled(catalogue.names, names), pictures.pictures_of(catalogue)
+
+
+def with_added(views: Views, added: Views) -> Views:
+    """With further catalogue photos, less any that ``views`` has already."""
+    # A photo settles what sales had left as a guess.
+    views = views.rows(~(views.is_guess & np.isin(views.label, added.label)))
+    return Views.join([views, added.without_repeats_of(views)])
+
+
+def review_after_enrolment(folder: ModelFolder) -> dict[str, Any]:
+    """Held-out sales vouched for looser limits only with the products of that time."""
+    review = folder.card.review or {}
+    return review | {"caution": max(1.0, review.get("caution", 1.0))}
+
+
+def write_enrolled(
+    folder: ModelFolder, out: Path, products: list[Product], views: Views, gallery: Gallery, *shown: pictures.Pictures
+) -> None:
+    """Write a copy of the model with other products. ``shown`` are their pictures, the better ones first."""
+    folder.copy_parts(out, without=("views", "gallery", pictures.PART))
+    write_arrays(out, "views", vars(views))
+    pictures.write_pictures(out, products, *shown)
+    matching, review = write_gallery(out, gallery), review_after_enrolment(folder)
+    write_card(out, dataclasses.replace(folder.card, products=products, matching=matching, review=review))
 
 
 def enroll(
@@ -95,11 +122,12 @@ def enroll(
     replaced = set(catalogue.names) if catalogue and replace else set()
     name_by_id = {product.id: product.name for product in kept if product.name not in replaced}
     views = stored.relabelled([name_by_id.get(product.id, "") for product in before], names)
+    old_pictures = pictures.read_pictures(folder)
+    shown: list[pictures.Pictures] = [{name_by_id.get(one.id, ""): old_pictures.get(one.name, ()) for one in before}]
     if catalogue:
-        added = _added_views(folder, catalogue, names, max(1, int(stored.scale_group.max())) + 1, segmenter)
-        # A photo settles what sales had left as a guess.
-        views = views.rows(~(views.is_guess & np.isin(views.label, added.label)))
-        views = Views.join([views, added.without_repeats_of(views)])
+        scale_group = max(1, int(stored.scale_group.max())) + 1
+        added, new_pictures = _added_views(folder, catalogue, names, scale_group, segmenter)
+        views, shown = with_added(views, added), [*shown, new_pictures]
     crops = folder.record("crops", Crops) if folder.has("crops") else None
     gallery = fit_gallery(views, crops)
     # Photos that share a scale already say more of sizes than a few lengths do.
@@ -112,13 +140,7 @@ def enroll(
         log.warning("%s and %s: %s", printable(names[pair.first]), printable(names[pair.second]), pair.advice)
 
     with atomic(out) as copy:
-        folder.copy_parts(copy, without=("views", "gallery"))
-        write_arrays(copy, "views", vars(views))
-        matching = write_gallery(copy, gallery)
-        review = dict(folder.card.review or {})
-        # Held-out sales vouched for looser limits only with the products of that time.
-        review["caution"] = max(1.0, review.get("caution", 1.0))
-        write_card(copy, dataclasses.replace(folder.card, products=after, matching=matching, review=review))
+        write_enrolled(folder, copy, after, views, gallery, *shown)
     lines = changes(before, stored, after, views) + [
         f"Replaced the photos of {printable(name)}" for name in sorted(replaced & {one.name for one in kept})
     ]

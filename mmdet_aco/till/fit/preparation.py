@@ -15,6 +15,7 @@ from ...inference.crops import Encoder
 from ...io.errors import InputError
 from ...io.files import fingerprint
 from ...synthesis.cutout import CutOuts, cut_out
+from ...synthesis.pictures import pictures_of, read_pictures, write_pictures
 from ..sales.choice import Counts
 from ..sales.discovery import Discovered, cut_outs, discover
 from .groundwork import Groundwork, quick_encoder
@@ -109,4 +110,6 @@ def prepare(
         sides,
     )
     groundwork.write()
+    earlier_pictures = read_pictures(given.start) if given.start else {}
+    write_pictures(folder, groundwork.products, pictures_of(cut.catalogue), earlier_pictures)
     return cut, groundwork
