@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from safetensors.numpy import save
 
-from ..gallery.enroll import TURNS, with_added
+from ..gallery.enroll import TURNS, review_after_enrolment, with_added
 from ..gallery.gallery import Crops
 from ..gallery.views import Camera, Views, view_catalogue
 from ..io import masks as mask_io
@@ -21,6 +21,7 @@ from ..io.photos import read_photo, resize, size_of
 from ..structures import Product
 from ..synthesis.pictures import read_pictures
 from ..till.checkout import Till
+from ..till.policy import ReviewPolicy
 
 # The ``features`` and ``outlines`` of one row of ``Views``.
 Row = dict[str, np.ndarray]
@@ -44,6 +45,7 @@ class ShopModel:
         if self.can_learn:
             self.views, self._camera = self.folder.record("views", Views), self.folder.record("camera", Camera)
             self.crops = self.folder.record("crops", Crops) if self.folder.has("crops") else None
+            self.policy_after_enrolment = ReviewPolicy(**review_after_enrolment(self.folder))
             digest.update(self.views.features.tobytes())
             digest.update(self.crops.features.tobytes() if self.crops else b"")
         self.id = digest.hexdigest()[:16]

@@ -11,12 +11,11 @@ from openpyxl.cell import WriteOnlyCell
 from sqlalchemy import Connection
 
 from ..gallery.calibration import fit_gallery
-from ..gallery.gallery import write_gallery
+from ..gallery.enroll import write_enrolled
 from ..gallery.views import Views
 from ..io.errors import InputError, printable
 from ..io.exemplars import Catalogue, Exemplar, read_catalogue
 from ..io.files import PathLike, atomic, refuse_overwrite
-from ..io.model_folder import write_arrays, write_card
 from ..structures import Product
 from ..synthesis import pictures
 from ..synthesis.cutout import SEGMENTER, cut_out
@@ -57,15 +56,11 @@ def _under_todays_names(till: TaughtTill, given: Catalogue, added: list[Exemplar
 
 
 def _write_model(till: TaughtTill, products: list[Product], added: pictures.Pictures, out: Path) -> None:
-    now, folder = till.now, till.model.folder
+    now = till.now
     assert now.views is not None
     views = Views.join([now.views, now.sold]) if now.sold else now.views
-    folder.copy_parts(out, without=("views", "gallery", pictures.PART))
-    write_arrays(out, "views", vars(views))
     own = {product.name: till.pictures.get(int(product.id), ()) for product in products}
-    pictures.write_pictures(out, products, own, added)
-    matching = write_gallery(out, fit_gallery(views, till.model.crops))
-    write_card(out, replace(folder.card, products=products, matching=matching))
+    write_enrolled(till.model.folder, out, products, views, fit_gallery(views, till.model.crops), own, added)
 
 
 def _write_sales(connection: Connection, shop: str, now: TillState, out: Path) -> int:

@@ -104,7 +104,8 @@ class TaughtTill:
     def _publish(self, gallery: Gallery | None, sold: Views | None) -> None:
         given, ids, by_product = self.model.reader, self._fit.ids, defaultdict(list)
         card = replace(given.card, products=[self._products[id_].plain() for id_ in ids])
-        reader = replace(given, detector=Detector(given.detector.network, card), gallery=gallery)
+        policy = given.policy if self._fit is self._as_given else self.model.policy_after_enrolment
+        reader = replace(given, detector=Detector(given.detector.network, card), policy=policy, gallery=gallery)
         for id_, item in self._learnt.items():
             by_product[item.product_id].append(id_)
         labels = {id_: label for label, id_ in enumerate(ids)}

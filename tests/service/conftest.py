@@ -70,15 +70,19 @@ class Postgres:
         subprocess.run(command, user=self.user, cwd=self.folder, check=True, stdout=subprocess.DEVNULL, timeout=120)
 
     def start(self):
-        self._run("pg_ctl", "start", "-D", "data", "-l", "log", "-o", f"-h '' -k {self.folder} -p 5432")
+        self._run("pg_ctl", "start", "-D", "data", "-l", "log", "-o", f"-F -h '' -k {self.folder} -p 5432")
 
     def stop(self):
         self._run("pg_ctl", "stop", "-D", "data", "-m", "fast")
 
     def new_database(self):
-        name = f"chain{next(self._names)}"
-        self._run("createdb", "-h", self.folder, "-p", "5432", "-U", "till", name)
-        return f"postgresql://till@/{name}?host={self.folder}&port=5432"
+        """The URL of an empty schema, which costs less than a database."""
+        import psycopg
+
+        name, url = f"chain{next(self._names)}", f"postgresql://till@/postgres?host={self.folder}&port=5432"
+        with psycopg.connect(url) as connection:
+            connection.execute(f"create schema {name}")
+        return f"{url}&options=-csearch_path%3D{name}"
 
 
 @pytest.fixture(scope="session")

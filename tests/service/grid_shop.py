@@ -25,7 +25,7 @@ from mmdet_aco.till.policy import ReviewPolicy
 
 APPLE, TEA, COLA, CORN, GUM, SOAP = NAMES = [RANGE[label][0] for label in (0, 1, 2, 4, 5, 6)]
 # Packs that the model has never seen: a new product, and a side of the tea that its catalogue lacks.
-CREAM, TEA_BACK = "Rose cream", "Orange crisps"
+CREAM, TEA_BACK = "Rose cream", "Sky wipes"
 PRICES = {name: price for name, *_, price in RANGE if name in NAMES}
 CODES = {COLA: ("C-1", "4006381333931"), SOAP: ("S-7", "0012345678905")}
 
@@ -65,7 +65,9 @@ def counter_with(*names, seed=0):
     """The counter with these packs on it. Each ``seed`` has other cells, light and noise."""
     rng, photo = np.random.default_rng(seed), COUNTER.copy()
     for name, cell in zip(names, rng.permutation(CELLS.astype(int)), strict=False):
-        paste(photo[cell[1] : cell[3], cell[0] : cell[2]], np.ascontiguousarray(np.rot90(_PACKS[name], rng.integers(4))))
+        paste(
+            photo[cell[1] : cell[3], cell[0] : cell[2]], np.ascontiguousarray(np.rot90(_PACKS[name], rng.integers(4)))
+        )
     noise = 2 * rng.standard_normal((*photo.shape[:2], 1), np.float32)
     return (photo * np.float32(rng.uniform(0.95, 1.05)) + noise).clip(0, 255).astype(np.uint8)
 

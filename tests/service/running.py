@@ -5,10 +5,10 @@ import time
 from contextlib import ExitStack
 
 import httpx2
+from service.grid_shop import packshot, photo_of
 
 from mmdet_aco.io.photos import encode_photo
 from mmdet_aco.service.serve import http_server, listen, open_service
-from service.grid_shop import packshot, photo_of
 
 
 def eventually(condition, seconds=60):

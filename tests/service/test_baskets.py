@@ -1,5 +1,4 @@
 import io
-import os
 import sqlite3
 import tempfile
 import threading
@@ -147,7 +146,12 @@ def test_what_is_no_photo_is_refused_with_the_cause(shared, request_, status, ca
 
 def test_a_path_is_never_opened(shared, grid):
     path = str(grid / "exemplars" / COLA / "front.jpg")
-    for request in ({"content": path}, {"json": {"photo": path}}, {"params": {"lane": path}}, {"params": {"lane": "0"}}):
+    for request in (
+        {"content": path},
+        {"json": {"photo": path}},
+        {"params": {"lane": path}},
+        {"params": {"lane": "0"}},
+    ):
         for route in ("/v1/baskets", "/v1/cutouts"):
             assert shared.post(route, **request).status_code in (404, 422)
 
@@ -170,14 +174,19 @@ def test_overload_is_refused_at_once_and_passes(service):
 def test_only_crops_are_stored_and_the_photo_goes_with_the_sale(service, monkeypatch):
     monkeypatch.setattr(tempfile.SpooledTemporaryFile, "rollover", lambda _: pytest.fail("an upload went to disk"))
     photo = photo_of(CORN)
-    basket = ok(service.post("/v1/baskets", files={"photo": photo[:-2] + os.urandom(2 << 20) + photo[-2:]}))
+    basket = ok(service.post("/v1/baskets", files={"photo": photo + bytes(2 << 20) + photo[-2:]}))
     path = f"/v1/baskets/{basket['id']}/photo"
     assert np.abs(decode_photo("", service.get(path).content).astype(int) - counter_with(CORN)).mean() < 3
     assert stored_pictures(service.data) == set()
     service.sell(basket, {CORN: 1})
     assert service.get(path).status_code == 404
     assert stored_pictures(service.data) == {(140, 140)}
-    assert {file.name.partition(".")[0] for file in service.data.glob("[!.]*")} == {"till", "shop", "manager", "cashier"}
+    assert {file.name.partition(".")[0] for file in service.data.glob("[!.]*")} == {
+        "till",
+        "shop",
+        "manager",
+        "cashier",
+    }
 
 
 def test_a_shop_that_opts_in_keeps_the_photos_of_sales_for_its_days(start, monkeypatch):

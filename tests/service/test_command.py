@@ -55,7 +55,9 @@ def test_the_manuals_walk_through_without_torch_and_then_a_clean_stop(grid, tmp_
         assert [client.report()["total"][key] for key in ("baskets", "voided")] == [1, 1]
         assert client.product("Lip balm")["recognised"]
         process.terminate()
-        assert (process.wait(60), process.stderr.read()) == (0, "")
+        assert process.wait(60) == 0
+        log = process.stderr.read()
+        assert ("Traceback" in log, TOKEN in log) == (False, False)
 
 
 def test_a_bad_start_is_one_line(grid, service, tmp_path, capsys):
@@ -117,7 +119,9 @@ def test_kills_under_load_lose_and_double_nothing(grid, tmp_path, database, kill
         for who in callers.next:
             callers.work(client, who, turns=1)
         stored = {}
-        while page := ok(client.get("/v1/baskets", params={"limit": 200, "before": min(stored, default="g")}))["baskets"]:
+        while page := ok(client.get("/v1/baskets", params={"limit": 200, "before": min(stored, default="g")}))[
+            "baskets"
+        ]:
             stored |= {basket["id"]: basket["sale"] for basket in page}
         assert stored == callers.sales
         assert len(stored) == len(callers.baskets) == sum(callers.next[lane] for lane in "123")

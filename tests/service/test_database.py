@@ -60,7 +60,9 @@ def test_shops_share_products_and_keep_their_own_models_and_baskets(start, postg
     assert [shop.report()["total"]["baskets"] for shop in (town, station)] == [1, 2]
 
     with ThreadPoolExecutor() as pool:
-        answers = pool.map(lambda shop, name: shop.post("/v1/products", json={"name": name}), (town, station), ("Tuna", "TUNA"))
+        answers = pool.map(
+            lambda shop, name: shop.post("/v1/products", json={"name": name}), (town, station), ("Tuna", "TUNA")
+        )
         assert sorted(answer.status_code for answer in answers) == [201, 409]
 
 

@@ -30,7 +30,9 @@ def test_every_route_but_health_needs_a_token(shared):
     with Client(shared.url, shared.token[:-1]) as mistaken:
         for method, template, path, operation in walked:
             for client in (shared.stranger, mistaken):
-                assert client.request(method, path, json={}).status_code == (200 if path == "/health" else 401), template
+                assert client.request(method, path, json={}).status_code == (200 if path == "/health" else 401), (
+                    template
+                )
             assert bool(operation.get("security")) == (path != "/health")
     for path in ("/openapi.json", "/", "/products", "/status", "/static/till.js", "/docs", "/health/../v1/lanes"):
         answer = shared.stranger.get(path)
@@ -55,7 +57,11 @@ def test_signing_in_gives_a_session_of_that_role_and_not_the_token(shared):
         answer = browser.post("/sign-in", data={"token": shared.cashier.token, "page": "//elsewhere.invalid"})
         cookie = answer.headers["set-cookie"]
         assert (answer.status_code, answer.headers["location"]) == (303, "/")
-        assert ("HttpOnly" in cookie, "SameSite=strict" in cookie, shared.cashier.token in cookie) == (True, True, False)
+        assert ("HttpOnly" in cookie, "SameSite=strict" in cookie, shared.cashier.token in cookie) == (
+            True,
+            True,
+            False,
+        )
         assert browser.change(COLA, price="0.01").status_code == 403
         browser.post("/sign-out")
         assert browser.get("/v1/lanes").status_code == 401

@@ -14,7 +14,9 @@ from mmdet_aco.service.health import is_jump
 
 def metrics(service):
     families = text_string_to_metric_families(service.cashier.get("/metrics").text)
-    return {(one.name, *(one.labels[key] for key in sorted(one.labels))): one.value for f in families for one in f.samples}
+    return {
+        (one.name, *(one.labels[key] for key in sorted(one.labels))): one.value for f in families for one in f.samples
+    }
 
 
 def alarms(service):
@@ -42,7 +44,11 @@ def test_the_figures_are_those_of_a_hand_count(start, database):
     assert service.report(lane="1")["total"]["undercharged"] == "0.00"
 
     found = metrics(service)
-    assert [found["aco_baskets_total", "2"], found["aco_passed_wrong", "1"], found["aco_overcharged", "1"]] == [3, 1, 1.45]
+    assert [found["aco_baskets_total", "2"], found["aco_passed_wrong", "1"], found["aco_overcharged", "1"]] == [
+        3,
+        1,
+        1.45,
+    ]
     assert (found["aco_corrected_items", "missed", odd_name], found["aco_receipt_seconds_count",]) == (2, 5)
 
 
@@ -57,7 +63,11 @@ def test_the_sums_agree_with_the_baskets_after_any_changes(service):
     baskets, report = [ok(service.get(path)) for path in paths], service.report()
     sales = [(Counter(one["counts"]), Counter(one["sale"]["counts"])) for one in baskets if one["sale"]]
     assert sales
-    expected = [len(sales), sum(billed != sold for billed, sold in sales), sum(one["state"] == "void" for one in baskets)]
+    expected = [
+        len(sales),
+        sum(billed != sold for billed, sold in sales),
+        sum(one["state"] == "void" for one in baskets),
+    ]
     assert [report["total"][key] for key in ("sold", "corrected", "voided")] == expected
     missed = sum((sold - billed for billed, sold in sales), Counter())
     assert {row["name"]: row["missed"] for row in report["most_corrected"] if row["missed"]} == missed
@@ -86,7 +96,9 @@ def test_a_jump_in_reviews_raises_an_alarm_for_its_lane(service):
 
 @pytest.mark.parametrize("rate", [0.02, 0.2, 0.5, 0.9])
 def test_chance_seldom_makes_a_jump(rate):
-    chance = sum(binom.pmf(flagged, 30, rate) for flagged in range(31) if is_jump(flagged, 30, round(rate * 1000), 1000))
+    chance = sum(
+        binom.pmf(flagged, 30, rate) for flagged in range(31) if is_jump(flagged, 30, round(rate * 1000), 1000)
+    )
     assert chance < 1e-4
     assert is_jump(30, 30, round(rate * 1000), 1000) == (rate < 0.9)
     assert not is_jump(30, 30, 0, 29)

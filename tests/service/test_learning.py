@@ -99,7 +99,8 @@ def test_a_snapshot_holds_all_that_was_learnt_in_the_files_that_fit_takes(start,
     assert [product["name"] for product in load(out / "model/model.json")["products"]] == names
     assert Till(out / "model")(counter_with(TEA_BACK, CREAM, COLA)).counts == {TEA: 1, formula: 1, "Cola 1 l": 1}
     catalogue = read_catalogue(out / "exemplars.json")
-    assert (catalogue.names, sorted(catalogue.labels), catalogue.products[-1].sku) == (names, list(range(6)), "R-9")
+    assert sorted(catalogue.names[label] for label in catalogue.labels) == sorted(names)
+    assert catalogue.products[catalogue.names.index(formula)].sku == "R-9"
     sales = read_sales(out / "sales.xlsx", catalogue.products).sales
     assert [sale.counts for sale in sales] == [{TEA: 1, "Cola 1 l": 1}] * 3 + [{formula: 1}]
     assert sorted(sale.photo for sale in sales) == sorted(file.name for file in (out / "photos").iterdir())

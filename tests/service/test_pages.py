@@ -3,7 +3,20 @@
 import shutil
 
 import pytest
-from service.grid_shop import APPLE, CODES, COLA, CORN, CREAM, GUM, SOAP, TEA, TEA_BACK, counter_with, packshot, photo_of
+from service.grid_shop import (
+    APPLE,
+    CODES,
+    COLA,
+    CORN,
+    CREAM,
+    GUM,
+    SOAP,
+    TEA,
+    TEA_BACK,
+    counter_with,
+    packshot,
+    photo_of,
+)
 from service.running import ok
 
 from mmdet_aco.io.photos import encode_photo, write_photo
