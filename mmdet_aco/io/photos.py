@@ -144,6 +144,12 @@ def photo_taken(path: PathLike) -> float | None:
     return time_in_name(str(stamp))
 
 
+def pixel_count(path: PathLike, data: bytes) -> int:
+    """Quicker than ``photo_size``, for which Pillow decodes a PNG in search of its EXIF."""
+    with _opened(path, data) as image:
+        return image.width * image.height
+
+
 def read_photo(path: PathLike, size: tuple[int, int] | None = None, alpha: bool = False) -> np.ndarray:
     """Decode a photo.
 

@@ -195,6 +195,7 @@ class PriceList:
         self._options = column, decimal, encoding
         self._lock = threading.Lock()
         self._seen, self._seen_at = self._version(), time.monotonic()
+        self._prices: dict[str, Decimal] = {}
         self._waiting: tuple[_Listed, bool] | None = None
         self._take(*self._load())
 

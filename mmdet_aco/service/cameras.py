@@ -96,10 +96,12 @@ class Camera:
             try:
                 with closing(self._frames()) as frames:
                     self._follow(frames)
-            except (InputError, OSError) as error:
-                if str(error) != self._fault:
-                    log.warning("lane %s: %s; retrying", self.lane, error)
-                self._fault = str(error)
+            except Exception as error:  # Whatever a driver raises, the lane must come back.
+                # Another library's message may quote the camera's password.
+                fault = str(error) if isinstance(error, InputError) else type(error).__name__
+                if fault != self._fault:
+                    log.warning("lane %s: %s; retrying", self.lane, fault)
+                self._fault = fault
                 self._stop.wait(_RETRY_SECONDS)
 
     def _follow(self, frames: Frames) -> None:

@@ -115,7 +115,8 @@ class Checkout:
             frame, photo, size = source, source.pixels.copy(), size_of(source.pixels)
         basket = _with_own_doubts(now.reader.read(photo), now.products, frame)
         self._lanes.note_reading(lane, basket.reasons)
-        receipt = self._receipt(id_, basket, now, np.tile(np.divide(size, size_of(photo)), 2)) | {"size": size}
+        receipt = self._receipt(id_, basket, now, np.tile(np.divide(size, size_of(photo)), 2))
+        receipt["size"] = size
         key, request = (retry.key, retry.request) if retry else (None, None)
         stored = StoredBasket(
             id_, self._shop, lane, time.time(), date.today(), key, request, receipt["needs_review"], receipt

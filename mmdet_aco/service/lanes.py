@@ -1,6 +1,7 @@
 """A shop's lanes: those with a camera, and those that uploads name."""
 
 import threading
+import time
 from collections import deque
 from collections.abc import Iterable, Sequence
 
@@ -22,6 +23,7 @@ class Lanes:
     def __init__(self, cameras: Sequence[Camera], used: Iterable[str]) -> None:
         self.cameras = {camera.lane: camera for camera in cameras}
         self._view_changed = {name: deque[bool](maxlen=_READINGS) for name in (*self.cameras, *used)}
+        self._read_at = dict.fromkeys(self.cameras, time.monotonic())
         self._lock = threading.Lock()
 
     @property
@@ -40,6 +42,10 @@ class Lanes:
             if lane not in self._view_changed and len(self._view_changed) >= MOST_LANES:
                 raise InputError(f"the shop has {MOST_LANES} lanes, which is the limit; use one of their names")
             self._view_changed.setdefault(lane, deque(maxlen=_READINGS)).append(VIEW_CHANGED in reasons)
+            self._read_at[lane] = time.monotonic()
+
+    def seconds_unread(self, lane: str) -> float:
+        return time.monotonic() - self._read_at[lane]
 
     def has_moved(self, lane: str) -> bool:
         with self._lock:

@@ -2,7 +2,6 @@
 
 import logging
 import threading
-import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import contextmanager
@@ -29,11 +28,10 @@ log = logging.getLogger(__name__)
 _TICK_SECONDS = 1.0
 # Each camera's view is checked this often, so that a moved one is noticed before the next customer comes.
 _LOOK_SECONDS = 20.0
-_PURGE_SECONDS = 60.0
 
 
 class Shop:
-    """Networks run on three threads, so that neither learning nor a new product holds up a customer.
+    """Each kind of work has its own thread, so that neither learning nor a new product holds up a customer.
 
     Args:
         keep_photos: The days for which to keep the whole photo of a sale, or None to keep none.
@@ -64,31 +62,49 @@ class Shop:
         self.settling = Worker("learning from sales", places=32)
         self.editing = Worker("changing products", places=4)
         self.showing = Worker("showing photos", places=16)
+        self._failing: set[str] = set()
 
-    def look_at_a_counter(self, lane: str) -> None:
-        if (frame := self.lanes.cameras[lane].newest) and frame.is_still:
-            self.lanes.note_reading(lane, self.till.now.reader.read(frame.pixels).reasons)
+    def look_at_a_counter(self) -> None:
+        """Read one still picture of a lane that has had no customer for a while."""
+        for lane, camera in self.lanes.cameras.items():
+            if self.lanes.seconds_unread(lane) >= _LOOK_SECONDS and (frame := camera.newest) and frame.is_still:
+                self.lanes.note_reading(lane, self.till.now.reader.read(frame.pixels).reasons)
+                return
 
     def delete_expired_photos(self) -> None:
+        with self.database.reading() as connection:
+            if not ledger.has_expired_photos(connection):
+                return
         with self.database.writing() as connection:
             ledger.delete_expired_photos(connection)
 
+    def _try(self, chore: Callable[[], None]) -> None:
+        """A chore that fails is tried again at its next turn, and logged once."""
+        try:
+            chore()
+            self._failing.discard(chore.__name__)
+        except Exception as error:
+            if chore.__name__ not in self._failing:
+                if isinstance(error, OperationalError):
+                    log.warning("the database does not answer (%s)", " ".join(str(error.orig).split()))
+                else:
+                    log.exception("%s failed", chore.__name__)
+            self._failing.add(chore.__name__)
+
     def _chores(self, stop: threading.Event) -> None:
-        lanes, looks = list(self.lanes.cameras), 0
-        following: Future | None = None
-        looked_at, purged_at = time.monotonic(), -_PURGE_SECONDS
+        """Each runs on the thread that does its kind of work, and is not queued again until it has run."""
+        chores = {
+            self.till.follow_catalogue: self.editing,
+            self.delete_expired_photos: self.editing,
+            self.look_at_a_counter: self.reading,
+        }
+        queued: dict[Callable[[], None], Future] = {}
         while not stop.wait(_TICK_SECONDS):
-            now = time.monotonic()
             for memory in (*self.checkout.memories, self.cutouts.waiting):
                 memory.expire()
-            if following is None or following.done():
-                following = self.editing.thread.submit(_logged, self.till.follow_catalogue)
-            if now - purged_at >= _PURGE_SECONDS:
-                purged_at = now
-                _logged(self.delete_expired_photos)
-            if lanes and now - looked_at >= _LOOK_SECONDS / len(lanes):
-                looked_at, looks = now, looks + 1
-                self.reading.thread.submit(_logged, self.look_at_a_counter, lanes[looks % len(lanes)]).result()
+            for chore, worker in chores.items():
+                if chore not in queued or queued[chore].done():
+                    queued[chore] = worker.thread.submit(self._try, chore)
 
     @contextmanager
     def running(self) -> Iterator[None]:
@@ -103,17 +119,8 @@ class Shop:
             stop.set()
             for camera in cameras:
                 camera.stop()
-            for thread in (chores, *cameras):
-                thread.join()
+            chores.join()
+            for camera in cameras:
+                camera.join()
             for worker in (self.reading, self.settling, self.editing, self.showing):
                 worker.thread.shutdown()
-
-
-def _logged(chore: Callable[..., None], *arguments: Any) -> None:
-    """A chore that fails is tried again at its next turn."""
-    try:
-        chore(*arguments)
-    except OperationalError as error:
-        log.warning("the database cannot be reached (%s)", " ".join(str(error.orig).split()))
-    except Exception:
-        log.exception("%s failed", chore.__name__)

@@ -13,7 +13,7 @@ from sqlalchemy import Connection
 from ..gallery.calibration import fit_gallery
 from ..gallery.enroll import write_enrolled
 from ..gallery.views import Views
-from ..io.errors import InputError, printable
+from ..io.errors import InputError, listing, printable
 from ..io.exemplars import Catalogue, Exemplar, read_catalogue
 from ..io.files import PathLike, atomic, refuse_overwrite
 from ..structures import Product
@@ -46,8 +46,12 @@ def _added_photos(connection: Connection, now: TillState, folder: Path) -> list[
 def _under_todays_names(till: TaughtTill, given: Catalogue, added: list[Exemplar]) -> list[Exemplar]:
     """The exemplars of the model's own catalogue, less those of retired products and those that are ``added`` too."""
     names = [product.name for product in till.model.folder.card.products]
-    label_of = {name: till.now.labels.get(id_) for name, id_ in zip(names, till.own_ids, strict=True)}
-    labels, taken = [label_of.get(name) for name in given.names], {view.photo.name for view in added}
+    ids = {name: product.id for name, product in till.now.products.by_name.items()}
+    ids |= zip(names, till.own_ids, strict=True)
+    if strangers := [name for name in given.names if name not in ids]:
+        log.warning("%s: the service has no product %s; left out", given.source, printable(listing(strangers)))
+    labels = [till.now.labels.get(ids.get(name, -1)) for name in given.names]
+    taken = {view.photo.name for view in added}
     return [
         replace(view, label=label)
         for view in given.exemplars

@@ -98,8 +98,9 @@ class TaughtTill:
 
     def _taught(self) -> tuple[Gallery | None, Views | None]:
         gallery = self._fit.gallery
-        sold = gallery and sold_views(gallery, self._fit.ids, self._learnt.values())
-        return with_taught(gallery, sold) if gallery and sold else gallery, sold
+        if gallery is None or (sold := sold_views(gallery, self._fit.ids, self._learnt.values())) is None:
+            return gallery, None
+        return with_taught(gallery, sold), sold
 
     def _publish(self, gallery: Gallery | None, sold: Views | None) -> None:
         given, ids, by_product = self.model.reader, self._fit.ids, defaultdict(list)

@@ -101,7 +101,8 @@ def test_tokens_are_made_once_for_their_owner_unless_they_are_given(tmp_path, mo
     assert Tokens.of(tmp_path).role_of("the-managers-own-token") == "manager"
     (file,) = tmp_path.iterdir()
     assert (file.name, stat.S_IMODE(file.stat().st_mode)) == ("cashier.token", 0o600)
-    assert Tokens.of(tmp_path).role_of(made := file.read_text().strip()) == "cashier"
+    made = file.read_text().strip()
+    assert Tokens.of(tmp_path).role_of(made) == "cashier"
     monkeypatch.setenv("MMDET_ACO_TOKEN", made)
     with pytest.raises(InputError, match="must differ"):
         Tokens.of(tmp_path)

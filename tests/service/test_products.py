@@ -5,6 +5,7 @@ import pytest
 from service.grid_shop import APPLE, CODES, COLA, CORN, COUNTER, CREAM, GUM, NAMES, SOAP, TEA, TEA_BACK, photo_of
 from service.running import ok, refusal
 
+from mmdet_aco import enroll
 from mmdet_aco.io.photos import decode_photo, encode_photo
 
 
@@ -79,6 +80,15 @@ def test_a_renamed_product_keeps_its_price_its_look_and_its_old_name(start):
     # Once another product has the old name, the model's label must not pass to it.
     service.add(COLA)
     assert start().bill(COLA)["counts"] == {"Cola 1 l": 1}
+
+
+def test_another_models_products_are_matched_by_former_name_or_barcode(start, grid, tmp_path):
+    ok(start().change(GUM, name="Gum"))
+    enroll(grid / "model", tmp_path / "next", remove=[APPLE], rename=[(COLA, "Big cola"), (CORN, "Cereal")])
+    service = start(model=tmp_path / "next")
+    assert service.bill(GUM, COLA, CORN)["counts"] == {"Gum": 1, COLA: 1, "Cereal": 1}
+    assert service.product("Big cola")["name"] == COLA
+    assert [service.get(service.product(name)["picture"]).status_code for name in (COLA, "Cereal")] == [200, 200]
 
 
 def test_a_retired_product_is_flagged_until_it_is_brought_back(service):

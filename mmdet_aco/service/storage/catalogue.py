@@ -71,8 +71,14 @@ def change_product(connection: Connection, known: Products, id_: int, **changes:
     _update(connection, replace(after, former_names=former))
 
 
+def _alike(known: Products, product: Product) -> list[ShopProduct]:
+    """Those with its name in another spelling or as a former one, and those with its barcode. An SKU may be chance."""
+    by_name = [other for other in known.called(product.name) if product.name not in (other.sku, other.barcode)]
+    return by_name + (known.called(product.barcode) if product.barcode else [])
+
+
 def product_ids_of(database: Database, model: str, labels: Sequence[Product]) -> list[int]:
-    """The product that each of a model's labels means. When a model is first seen, they are matched by name."""
+    """The product that each of a model's labels means. The first time, they are matched by name or barcode."""
     stored = select(model_labels.c.product_id).where(model_labels.c.model == model).order_by(model_labels.c.label)
     with changing(database) as (connection, known):
         if ids := list(connection.scalars(stored)):
@@ -82,11 +88,12 @@ def product_ids_of(database: Database, model: str, labels: Sequence[Product]) ->
             same = known.by_name.get(one.name)
             if same is None:
                 # Two labels never become one product.
-                alike = [other for other in known.called(one.name) if other.id not in named and other.id not in ids]
-                same = next((other for other in alike if one.name not in (other.sku, other.barcode)), None)
+                same = next((other for other in _alike(known, one) if other.id not in {*named, *ids}), None)
             sku, barcode = (code if code and not known.called(code) else None for code in (one.sku, one.barcode))
             if same:
-                _update(connection, replace(same, sku=same.sku or sku, barcode=same.barcode or barcode))
+                former = same.former_names if known.called(one.name) else (*same.former_names, one.name)
+                codes = same.sku or sku, same.barcode or barcode
+                _update(connection, replace(same, former_names=former, sku=codes[0], barcode=codes[1]))
             ids.append(same.id if same else _insert(connection, ShopProduct(0, one.name, (), sku, barcode)))
         rows = [{"model": model, "label": label, "product_id": id_} for label, id_ in enumerate(ids)]
         connection.execute(model_labels.insert(), rows)

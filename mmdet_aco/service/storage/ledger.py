@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from datetime import date
 
-from sqlalchemy import Connection, bindparam, func, select
+from sqlalchemy import Connection, bindparam, exists, func, select
 
 from ..baskets import StoredBasket
 from ..errors import NotFound
@@ -116,6 +116,10 @@ def photographed_sales(connection: Connection, shop: str) -> Iterator[tuple[Stor
         columns = row._asdict()
         jpeg = columns.pop("jpeg")
         yield StoredBasket(**columns), jpeg
+
+
+def has_expired_photos(connection: Connection) -> bool:
+    return connection.scalar(select(exists().where(kept_photos.c.expires <= time.time()))) or False
 
 
 def delete_expired_photos(connection: Connection) -> None:
