@@ -21,7 +21,7 @@ from .baskets import StoredBasket, new_id
 from .cameras import Frame
 from .errors import Conflict, NotFound
 from .lanes import Lanes
-from .learning import items_of_sale
+from .learning import Features, items_of_sale, remembering
 from .memory import ShortMemory
 from .photos import Upload
 from .prices import ShopPrices
@@ -62,8 +62,24 @@ def _with_own_doubts(basket: Basket, products: Products, frame: Frame | None) ->
     return Basket(items, list(reasons), basket.unexplained)
 
 
+@dataclass(frozen=True)
+class _Waiting:
+    """An open basket's photo, and what reading it found of its crops."""
+
+    photo: Upload | np.ndarray
+    features: Features
+
+    @property
+    def nbytes(self) -> int:
+        photo = len(self.photo.data) if isinstance(self.photo, Upload) else self.photo.nbytes
+        return photo + sum(row.nbytes for row in self.features.values())
+
+
 class Checkout:
-    """``read`` is called from one thread, and the methods that settle a basket from one other."""
+    """``read`` is called from one thread, and the methods that settle a basket from one other.
+
+    Those only store what a sale teaches. The till takes it up in ``TaughtTill.follow_sales``.
+    """
 
     def __init__(
         self,
@@ -76,7 +92,7 @@ class Checkout:
     ) -> None:
         self._shop, self._database, self._till, self._prices = shop, database, till, prices
         self._lanes, self._keep_days = lanes, keep_photos
-        self._photos = ShortMemory[Upload | np.ndarray](_OPEN_SECONDS, most_bytes=64 << 20)
+        self._photos = ShortMemory[_Waiting](_OPEN_SECONDS, most_bytes=64 << 20)
         self._items = ShortMemory[np.ndarray](_SOLD_SECONDS, most_bytes=32 << 20)
         self.memories = self._photos, self._items
 
@@ -113,7 +129,8 @@ class Checkout:
             frame, photo, size = None, source.for_model(now.reader.card), source.size
         else:
             frame, photo, size = source, source.pixels.copy(), size_of(source.pixels)
-        basket = _with_own_doubts(now.reader.read(photo), now.products, frame)
+        waiting = _Waiting(source if isinstance(source, Upload) else photo, {})
+        basket = _with_own_doubts(remembering(now.reader, waiting.features).read(photo), now.products, frame)
         self._lanes.note_reading(lane, basket.reasons)
         receipt = self._receipt(id_, basket, now, np.tile(np.divide(size, size_of(photo)), 2))
         receipt["size"] = size
@@ -123,14 +140,11 @@ class Checkout:
         )
         with self._database.writing() as connection:
             ledger.add_basket(connection, stored)
-        if isinstance(source, Upload):
-            self._photos.put(id_, source, len(source.data))
-        else:
-            self._photos.put(id_, photo, photo.nbytes)
+        self._photos.put(id_, waiting, waiting.nbytes)
         return stored
 
     def _pixels(self, id_: str) -> np.ndarray | None:
-        photo = self._photos.get(id_)
+        photo = waiting.photo if (waiting := self._photos.get(id_)) else None
         return photo.for_model(self._till.now.reader.card) if isinstance(photo, Upload) else photo
 
     def jpeg(self, id_: str) -> bytes:
@@ -159,14 +173,12 @@ class Checkout:
     def _settle(self, basket: StoredBasket, items: Sequence[learnt.LearntItem] = (), jpeg: bytes = b"") -> StoredBasket:
         with self._database.writing() as connection:
             ledger.settle(connection, basket)
-            forgotten = learnt.delete_of_basket(connection, basket.id)
+            learnt.delete_of_basket(connection, basket.id)
             learnt.add(connection, self._shop, self._till.model.id, basket.id, items, MOST_ITEMS)
             if jpeg and self._keep_days:
                 ledger.keep_photo(connection, basket.id, jpeg, time.time() + self._keep_days * 86400)
         if basket.state != "open":
             self._photos.forget(basket.id)
-        if items or forgotten:
-            self._till.follow_sales()
         return basket
 
     def _lesson(
@@ -180,7 +192,8 @@ class Checkout:
             self._items.put(basket.id, self._till.model.items_alone(photo, in_photo), photo.nbytes)
         elif (photo := self._items.get(basket.id)) is None:
             return [], "its photo is no longer in memory"
-        return items_of_sale(now.reader, now.products, photo, sold)
+        features = waiting.features if (waiting := self._photos.get(basket.id)) else {}
+        return items_of_sale(remembering(now.reader, features), now.products, photo, sold)
 
     def report_sale(self, id_: str, counts: Mapping[str, int]) -> StoredBasket:
         """``counts`` are by name, SKU or barcode."""

@@ -1,22 +1,25 @@
-"""From a sale to the items that are stored of it, and from those back to exemplars. `till/sales` does the judging."""
+"""From a sale to the items that are stored of it, and back to lessons. `till/sales` does the judging."""
 
+import hashlib
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from itertools import groupby
 
 import numpy as np
 from safetensors.numpy import load, save
 
-from ..gallery.gallery import Crops, Gallery
-from ..gallery.views import Views
+from ..gallery.gallery import Crops
 from ..inference.crops import crop
 from ..io.errors import listing
 from ..io.photos import encode_photo
 from ..till.reader import Reader
-from ..till.sales.lesson import Lesson, lesson_of, lesson_views
+from ..till.sales.lesson import Lesson, lesson_of
 from .products import Products
 from .storage.learnt import LearntItem
+
+# An encoder's output, by the digest of its crop.
+Features = dict[bytes, np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,20 @@ class SoldItem:
     @classmethod
     def stored(cls, basket_id: str, product_id: int, arrays: bytes) -> "SoldItem":
         return cls(basket_id, product_id, Crops(**load(arrays)))
+
+
+def remembering(reader: Reader, features: Features) -> Reader:
+    """It describes each crop once, so a sale need not describe again what its receipt did."""
+    if (encoder := reader.quick_encoder or reader.encoder) is None:
+        return reader
+
+    def encode(crops: np.ndarray) -> np.ndarray:
+        keys = [hashlib.sha256(one).digest() for one in crops]
+        if new := [row for row, key in enumerate(keys) if key not in features]:
+            features.update(zip([keys[row] for row in new], encoder(crops[new]), strict=True))
+        return np.stack([features[key] for key in keys])
+
+    return replace(reader, quick_encoder=encode) if reader.quick_encoder else replace(reader, encoder=encode)
 
 
 def items_of_sale(
@@ -45,10 +62,10 @@ def items_of_sale(
     ], None
 
 
-def sold_views(gallery: Gallery, product_ids: Sequence[int], items: Iterable[SoldItem]) -> Views | None:
-    """Exemplars for a gallery whose labels are these products. The items come oldest first."""
+def lessons_of(items: Iterable[SoldItem], products: Products) -> list[Lesson]:
+    """Under today's names, for items that come oldest first."""
     lessons = []
     for _, of_one_sale in groupby(items, key=lambda item: item.basket_id):
-        names, crops = zip(*((str(item.product_id), item.crops) for item in of_one_sale), strict=True)
+        names, crops = zip(*((products[item.product_id].name, item.crops) for item in of_one_sale), strict=True)
         lessons.append(Lesson(list(names), np.zeros((0, 4)), Crops.join(crops), ""))
-    return lesson_views(gallery, list(map(str, product_ids)), lessons)
+    return lessons

@@ -59,7 +59,8 @@ class Shop:
         self.catalogue = CatalogueEditor(database, self.till, self.prices, self.cutouts)
         self.health = Health(database, name, self.lanes)
         self.reading = Worker("reading baskets", places=16)
-        self.settling = Worker("learning from sales", places=32)
+        self.settling = Worker("recording sales", places=32)
+        self.learning = Worker("learning from sales", places=32)
         self.editing = Worker("changing products", places=4)
         self.showing = Worker("showing photos", places=16)
         self._failing: set[str] = set()
@@ -122,5 +123,5 @@ class Shop:
             chores.join()
             for camera in cameras:
                 camera.join()
-            for worker in (self.reading, self.settling, self.editing, self.showing):
+            for worker in (self.reading, self.settling, self.learning, self.editing, self.showing):
                 worker.thread.shutdown()

@@ -12,7 +12,6 @@ from sqlalchemy import Connection
 
 from ..gallery.calibration import fit_gallery
 from ..gallery.enroll import write_enrolled
-from ..gallery.views import Views
 from ..io.errors import InputError, listing, printable
 from ..io.exemplars import Catalogue, Exemplar, read_catalogue
 from ..io.files import PathLike, atomic, refuse_overwrite
@@ -60,9 +59,7 @@ def _under_todays_names(till: TaughtTill, given: Catalogue, added: list[Exemplar
 
 
 def _write_model(till: TaughtTill, products: list[Product], added: pictures.Pictures, out: Path) -> None:
-    now = till.now
-    assert now.views is not None
-    views = Views.join([now.views, now.sold]) if now.sold else now.views
+    views = till.all_views()
     own = {product.name: till.pictures.get(int(product.id), ()) for product in products}
     write_enrolled(till.model.folder, out, products, views, fit_gallery(views, till.model.crops), own, added)
 

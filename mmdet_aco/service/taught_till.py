@@ -10,11 +10,11 @@ from tqdm import tqdm
 
 from ..gallery.calibration import fit_gallery
 from ..gallery.gallery import Gallery
-from ..gallery.taught import with_taught
 from ..gallery.views import Views
 from ..inference.detector import Detector
 from ..till.reader import Reader
-from .learning import SoldItem, sold_views
+from ..till.sales.lesson import views_with_lessons, with_lessons
+from .learning import SoldItem, lessons_of
 from .model import Row, ShopModel
 from .products import Products
 from .storage import catalogue, learnt
@@ -37,16 +37,12 @@ class TillState:
 
     Attributes:
         labels: By product id, the label of each that the reader can name.
-        views: The reader's catalogue photos, if it has a gallery.
-        sold: The exemplars that it has from sales, if there are any.
-        learnt: By product id, the ids of the items that those are made of, oldest first.
+        learnt: By product id, the ids of the items that sales have named, oldest first.
     """
 
     products: Products
     reader: Reader
     labels: Mapping[int, int]
-    views: Views | None
-    sold: Views | None
     learnt: Mapping[int, Sequence[int]]
 
 
@@ -66,8 +62,9 @@ class TaughtTill:
         self._refitting, self._publishing = threading.Lock(), threading.Lock()
         with database.reading() as connection:
             self._products = catalogue.read_products(connection)
-        self.follow_sales()
+        self._publish(model.reader.gallery)
         self.follow_catalogue()
+        self.follow_sales()
 
     def follow_catalogue(self) -> None:
         """Take up any change that this shop or another has made to the products."""
@@ -78,39 +75,46 @@ class TaughtTill:
                 products = catalogue.read_products(connection)
             with self._publishing:  # A price or a name need not wait for the gallery.
                 self._products = products
-                self._publish(self.now.reader.gallery, self.now.sold)
+                self._publish(self.now.reader.gallery)
             if (fit := self._fitted(products)) is not self._fit:
                 with self._publishing:
                     self._fit = fit
-                    self._publish(*self._taught())
+                    self._publish(self._taught())
             self._version = products.version
 
     def follow_sales(self) -> None:
-        """Take up the items that sales have added or taken back."""
+        """Take up any items that sales have added or taken back."""
         with self._publishing:
             with self._database.reading() as connection:
-                ids = learnt.ids(connection, self.shop, self.model.id)
+                if (ids := learnt.ids(connection, self.shop, self.model.id)) == list(self._learnt):
+                    return
                 rows = learnt.rows(connection, set(ids) - self._learnt.keys())
                 new = {row.id: SoldItem.stored(row.basket_id, row.product_id, row.arrays) for row in rows}
             known = self._learnt | new
             self._learnt = {id_: known[id_] for id_ in ids if id_ in known}
-            self._publish(*self._taught())
+            self._publish(self._taught())
 
-    def _taught(self) -> tuple[Gallery | None, Views | None]:
-        gallery = self._fit.gallery
-        if gallery is None or (sold := sold_views(gallery, self._fit.ids, self._learnt.values())) is None:
-            return gallery, None
-        return with_taught(gallery, sold), sold
+    def all_views(self) -> Views:
+        """Those of the catalogue and of the sales, for a model that has a gallery."""
+        fit, lessons = self._fit, lessons_of(self._learnt.values(), self._products)
+        assert fit.views is not None and fit.gallery is not None
+        return views_with_lessons(fit.views, fit.gallery, [self._products[id_].name for id_ in fit.ids], lessons)
 
-    def _publish(self, gallery: Gallery | None, sold: Views | None) -> None:
-        given, ids, by_product = self.model.reader, self._fit.ids, defaultdict(list)
-        card = replace(given.card, products=[self._products[id_].plain() for id_ in ids])
-        policy = given.policy if self._fit is self._as_given else self.model.policy_after_enrolment
-        reader = replace(given, detector=Detector(given.detector.network, card), policy=policy, gallery=gallery)
+    def _reader(self, gallery: Gallery | None) -> Reader:
+        given = self.model.reader
+        card = replace(given.card, products=[self._products[id_].plain() for id_ in self._fit.ids])
+        policy = given.policy if gallery is given.gallery else self.model.policy_after_enrolment
+        return replace(given, detector=Detector(given.detector.network, card), policy=policy, gallery=gallery)
+
+    def _taught(self) -> Gallery | None:
+        reader, lessons = self._reader(self._fit.gallery), lessons_of(self._learnt.values(), self._products)
+        return (with_lessons(reader, lessons) if lessons else reader).gallery
+
+    def _publish(self, gallery: Gallery | None) -> None:
+        labels, by_product = {id_: label for label, id_ in enumerate(self._fit.ids)}, defaultdict(list)
         for id_, item in self._learnt.items():
             by_product[item.product_id].append(id_)
-        labels = {id_: label for label, id_ in enumerate(ids)}
-        self.now = TillState(self._products, reader, labels, self._fit.views, sold, dict(by_product))
+        self.now = TillState(self._products, self._reader(gallery), labels, dict(by_product))
 
     def _view_photos(self, photos: Sequence[int]) -> None:
         """Each shop views an added photo with its own model, once."""

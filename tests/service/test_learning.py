@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from helpers import cli, load
@@ -8,6 +10,7 @@ from service.running import ok
 from mmdet_aco import Till
 from mmdet_aco.io.exemplars import read_catalogue
 from mmdet_aco.io.sales import read_sales
+from mmdet_aco.service.learning import remembering
 
 
 def read_as(service, *packs, seed=99):
@@ -64,7 +67,7 @@ def test_a_sale_that_is_put_right_teaches_the_right_name_alone(service):
     crop = service.product(TEA)["photos"][-1]["path"]
     assert service.get(crop).headers["content-type"] == "image/jpeg"
     assert len(ok(service.delete(crop))["photos"]) == 1
-    assert service.shop.till.now.sold is None
+    assert service.shop.till.now.reader.gallery is service.shop.till.model.reader.gallery
 
 
 def test_a_sale_that_teaches_nothing_is_recorded_with_the_reason(start):
@@ -83,6 +86,20 @@ def test_only_the_latest_items_of_a_product_are_kept(service, monkeypatch):
     for seed in range(3):
         service.sell(service.bill(COLA, COLA, SOAP, seed=seed), {COLA: 2, SOAP: 1})
     assert [len(service.product(name)["photos"]) for name in (COLA, SOAP)] == [1 + 3, 1 + 3]
+
+
+def test_a_sale_describes_only_the_crops_that_its_receipt_did_not(grid):
+    described = []
+
+    def encoder(crops):
+        described.append(len(crops))
+        return crops.mean((1, 2))
+
+    crops, features = np.random.default_rng(0).integers(256, size=(3, 8, 8, 3), dtype=np.uint8), {}
+    reader = replace(Till(grid / "model").reader, encoder=encoder)
+    remembering(reader, features).encoder(crops[:2])
+    assert np.array_equal(remembering(reader, features).encoder(crops[::-1].copy()), crops[::-1].mean((1, 2)))
+    assert described == [2, 1]
 
 
 def test_a_snapshot_holds_all_that_was_learnt_in_the_files_that_fit_takes(start, grid, tmp_path):
@@ -109,7 +126,7 @@ def test_a_snapshot_holds_all_that_was_learnt_in_the_files_that_fit_takes(start,
     # The new model takes the old one's place, and nothing is in it twice.
     service = start(model=out / "model")
     assert ok(service.get("/v1/products"))["total"] == len(NAMES)
-    assert len(service.shop.till.now.views.label) == len(service.shop.till.model.views.label)
+    assert len(service.shop.till.all_views().label) == len(service.shop.till.model.views.label)
     assert read_as(service, TEA_BACK, COLA) == ({TEA: 1, "Cola 1 l": 1}, False)
 
 

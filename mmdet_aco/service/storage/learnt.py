@@ -29,9 +29,8 @@ def add(connection: Connection, shop: str, model: str, basket_id: str, items: Se
         connection.execute(learnt_items.delete().where(table.id.in_(own.order_by(table.id.desc()).offset(keep))))
 
 
-def delete_of_basket(connection: Connection, basket_id: str) -> int:
-    """Returns how many there were."""
-    return connection.execute(learnt_items.delete().where(learnt_items.c.basket_id == basket_id)).rowcount
+def delete_of_basket(connection: Connection, basket_id: str) -> None:
+    connection.execute(learnt_items.delete().where(learnt_items.c.basket_id == basket_id))
 
 
 def delete(connection: Connection, id_: int) -> None:

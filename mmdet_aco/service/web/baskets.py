@@ -1,5 +1,6 @@
 """Baskets, their sales, and the lanes that they come from."""
 
+from collections.abc import Callable
 from datetime import datetime
 from typing import Annotated, Any
 
@@ -12,6 +13,7 @@ from ..baskets import StoredBasket
 from ..checkout import Retry
 from ..errors import Unavailable
 from ..lanes import LANE_NAME, UPLOADS
+from ..shop import Shop
 from ..storage import ledger
 from . import schemas
 from .common import LaneQuery, TheShop, api_router, gives
@@ -33,6 +35,14 @@ def _shown(basket: StoredBasket) -> dict[str, Any]:
     counts = {line["name"]: line["quantity"] for line in basket.sale["lines"]}
     sale = basket.sale | {"counts": counts, "corrected": bool(basket.missed or basket.extra)}
     return basket.receipt | about | {"sale": sale}
+
+
+async def _settled(shop: Shop, change: Callable[..., StoredBasket], *arguments: Any) -> dict[str, Any]:
+    """Sales that are stored while the till learns are then learnt together, so a rush costs little more than one."""
+    with shop.learning.place():
+        basket = await shop.settling.queue(change, *arguments)
+        await shop.learning.run(shop.till.follow_sales)
+    return _shown(basket)
 
 
 @router.post("/v1/baskets", response_model=schemas.Basket, openapi_extra=PHOTO_BODY)
@@ -83,24 +93,24 @@ async def get_basket_photo(shop: TheShop, id: BasketId) -> Response:
 @router.put("/v1/baskets/{id}/sale", response_model=schemas.Basket)
 async def report_sale(shop: TheShop, id: BasketId, report: schemas.SaleReport) -> Any:
     """Say what was really sold, in place of any earlier report. The till has learnt from it when this returns."""
-    return _shown(await shop.settling.queue(shop.checkout.report_sale, id, report.counts))
+    return await _settled(shop, shop.checkout.report_sale, id, report.counts)
 
 
 @router.delete("/v1/baskets/{id}/sale", response_model=schemas.Basket)
 async def take_back_sale(shop: TheShop, id: BasketId) -> Any:
     """The basket is open again, and the till forgets what the sale taught."""
-    return _shown(await shop.settling.queue(shop.checkout.take_back_sale, id))
+    return await _settled(shop, shop.checkout.take_back_sale, id)
 
 
 @router.put("/v1/baskets/{id}/void", response_model=schemas.Basket)
 async def void_basket(shop: TheShop, id: BasketId) -> Any:
     """Nothing was sold. Any sale is taken back."""
-    return _shown(await shop.settling.queue(shop.checkout.void, id))
+    return await _settled(shop, shop.checkout.void, id)
 
 
 @router.delete("/v1/baskets/{id}/void", response_model=schemas.Basket)
 async def take_back_void(shop: TheShop, id: BasketId) -> Any:
-    return _shown(await shop.settling.queue(shop.checkout.take_back_void, id))
+    return await _settled(shop, shop.checkout.take_back_void, id)
 
 
 @router.get("/v1/lanes", response_model=schemas.Lanes)
