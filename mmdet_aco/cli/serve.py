@@ -77,6 +77,9 @@ def run(cameras: list[tuple[str, str]] | None = None, regions: list | None = Non
     if "price_column" in arguments:
         arguments["column"] = arguments.pop("price_column")
     # Stopping is how a service ends. uvicorn finishes the requests in hand, and then raises the signal again.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with suppress(KeyboardInterrupt):
-        serve(cameras=_by_lane("--camera", cameras), regions=_by_lane("--region", regions), **arguments)
+    handler = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        with suppress(KeyboardInterrupt):
+            serve(cameras=_by_lane("--camera", cameras), regions=_by_lane("--region", regions), **arguments)
+    finally:
+        signal.signal(signal.SIGTERM, handler)
