@@ -32,6 +32,8 @@ from .taught_till import TaughtTill, TillState
 
 # How long a photo waits for its sale, and how long its items wait after that in case the sale is corrected.
 _OPEN_SECONDS, _SOLD_SECONDS = 1800, 300
+# Requests for a camera all look alike. After this long, one with the same key is for another customer.
+_CAMERA_RETRY_SECONDS = 600
 
 
 @dataclass(frozen=True)
@@ -40,12 +42,13 @@ class Retry:
 
     key: str
     request: str
+    has_photo: bool
 
     @classmethod
     def of(cls, key: str, lane: str, upload: Upload | None) -> "Retry":
         digest = hashlib.sha256(f"{lane}\n".encode())
         digest.update(upload.data if upload else b"")
-        return cls(key, digest.hexdigest()[:32])
+        return cls(key, digest.hexdigest()[:32], upload is not None)
 
 
 def _with_own_doubts(basket: Basket, products: Products, frame: Frame | None) -> Basket:
@@ -108,6 +111,8 @@ class Checkout:
             earlier = ledger.basket_with_key(connection, self._shop, retry.key)
         if earlier and earlier.request != retry.request:
             raise InputError("this Idempotency-Key was used for another photo or lane; each basket needs its own")
+        if earlier and not retry.has_photo and time.time() - earlier.created > _CAMERA_RETRY_SECONDS:
+            raise InputError(f"this Idempotency-Key is that of the earlier basket {earlier.id}; each needs its own")
         return earlier
 
     def _receipt(self, id_: str, basket: Basket, now: TillState, factors: np.ndarray) -> dict[str, Any]:

@@ -73,7 +73,7 @@ def test_each_lane_bills_what_its_own_camera_sees(start, tmp_path):
     assert lanes(service) == {"1": "ok", "left": "ok", "phone": "none"}
 
 
-def test_a_lost_camera_raises_an_alarm_and_bills_nothing_until_it_is_back(start, camera, caplog):
+def test_a_lost_camera_raises_an_alarm_and_bills_nothing_until_it_is_back(start, camera, caplog, monkeypatch):
     service, key = start(cameras={"1": camera.url}), {"headers": {"Idempotency-Key": "first"}}
     eventually(lambda: lanes(service) == {"1": "lost"})
     camera.frames = [counter_with(COLA)]
@@ -84,6 +84,8 @@ def test_a_lost_camera_raises_an_alarm_and_bills_nothing_until_it_is_back(start,
     eventually(lambda: [alarm["kind"] for alarm in service.report()["alarms"]] == ["camera_lost"])
     assert refusal(service.post("/v1/baskets?lane=1")) == (503, "the camera of lane 1 gives no picture")
     assert ok(service.post("/v1/baskets?lane=1", **key)) == first
+    monkeypatch.setattr("mmdet_aco.service.checkout._CAMERA_RETRY_SECONDS", -1)
+    assert service.post("/v1/baskets?lane=1", **key).status_code == 422
     assert "secret" not in caplog.text
 
 

@@ -1,3 +1,4 @@
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
@@ -9,6 +10,7 @@ from service.running import ok
 
 from mmdet_aco import Till
 from mmdet_aco.io.exemplars import read_catalogue
+from mmdet_aco.io.model_folder import ModelFolder, write_card
 from mmdet_aco.io.sales import read_sales
 from mmdet_aco.service.learning import remembering
 
@@ -79,6 +81,26 @@ def test_a_sale_that_teaches_nothing_is_recorded_with_the_reason(start):
     basket = service.bill(COLA)
     sale = start().sell(basket, {COLA: 1})["sale"]
     assert (sale["counts"], sale["learnt"], sale["not_learnt"]) == ({COLA: 1}, 0, "its photo is no longer in memory")
+
+
+def test_a_model_without_a_gallery_bills_and_records_and_learns_nothing(start, grid, tmp_path):
+    folder = ModelFolder(grid / "model")
+    folder.copy_parts(tmp_path / "plain", without=("gallery", "views", "crops", "camera", "pictures"))
+    write_card(tmp_path / "plain", replace(folder.card, has_gallery=False, products=folder.card.products[:1]))
+    service = start(model=tmp_path / "plain")
+    ok(service.change(APPLE, name="Juice"))
+    basket = service.bill(APPLE, APPLE)
+    assert (basket["counts"], basket["total"]) == ({"Juice": 2}, "3.60")
+    assert service.sell(basket, {"Juice": 1})["sale"]["not_learnt"] == "this model has no gallery"
+    assert service.post("/v1/products", json={"name": CREAM, "cutout": service.cut_out(CREAM)}).status_code == 422
+    assert ok(service.get("/v1/products"))["total"] == 1
+
+
+def test_sales_that_come_together_are_all_learnt(service):
+    baskets = [service.bill(COLA, SOAP, seed=seed) for seed in range(8)]
+    with ThreadPoolExecutor(8) as pool:
+        assert [sold["sale"]["learnt"] for sold in pool.map(service.sell, baskets, [{COLA: 1, SOAP: 1}] * 8)] == [2] * 8
+    assert [len(ids) for ids in service.shop.till.now.learnt.values()] == [8, 8]
 
 
 def test_only_the_latest_items_of_a_product_are_kept(service, monkeypatch):

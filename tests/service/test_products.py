@@ -7,6 +7,8 @@ from service.running import ok, refusal
 
 from mmdet_aco import enroll
 from mmdet_aco.io.photos import decode_photo, encode_photo
+from mmdet_aco.service.cutouts import Cutouts
+from mmdet_aco.synthesis.toy_shop import ToyShop
 
 
 def listed(service, **parameters):
@@ -40,6 +42,15 @@ def test_a_new_product_is_seen_as_a_cut_out_and_then_billed(service, source):
     assert (added["recognised"], len(added["photos"])) == (True, 1)
     basket = service.bill(CREAM, COLA, seed=5)
     assert (basket["counts"], basket["total"], basket["needs_review"]) == ({CREAM: 1, COLA: 1}, "6.60", False)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_without_sam_a_soft_item_on_a_grained_counter_is_cut_out_whole(seed):
+    toy = ToyShop(seed)
+    (item,) = toy.basket(1)
+    sprite = decode_photo("", Cutouts(None).make(toy.photo([item]), tuple(item.box)).png, alpha=True)
+    # Its shadow may come with it.
+    assert 0.9 < (sprite[..., 3] > 127).sum() / (item.sprite[..., 3] > 127).sum() < 1.4
 
 
 def test_a_photo_can_be_added_and_deleted(start, database):
