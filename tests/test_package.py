@@ -62,6 +62,8 @@ def test_a_checkout_without_symlinks_builds_a_wheel_with_all_that_mim_needs(tmp_
     with ZipFile(next(checkout.glob("dist/*.whl"))) as wheel:
         for file in wanted:
             assert wheel.read(f"mmdet_aco/.mim/{file.relative_to(ROOT).as_posix()}") == file.read_bytes()
+        service = {file.relative_to(ROOT).as_posix() for file in ROOT.glob("mmdet_aco/service/**/*.*")}
+        assert {name for name in service if "__pycache__" not in name} <= set(wheel.namelist())
 
 
 def test_mim_search_lists_every_papers_config_and_no_figure():
