@@ -28,7 +28,7 @@ expect.set_options(timeout=30_000)
 pytestmark = pytest.mark.xdist_group("browser")
 DESKTOP = {"viewport": {"width": 1280, "height": 800}}
 PHONE = {"viewport": {"width": 360, "height": 740}, "is_mobile": True, "has_touch": True}
-MARKUP = "<img src=x onerror=alert(1)> & 'ünï' \"çödé\""
+MARKUP = "<img src=x onerror=alert(1)> & a_b 'ünï' \"çödé\""
 
 
 @pytest.fixture(scope="module")

@@ -22,6 +22,9 @@ export const iconButton = (name, label, onclick, properties = {}) =>
 export const picture = (product) =>
   el("span", { className: "thumb" }, product?.picture ? el("img", { src: product.picture, alt: "", loading: "lazy" }) : icon("products"));
 
+/** A name such as "a1_steak_sauce" may wrap after each underscore. */
+export const wrapping = (name) => name.split(/(?<=_)/).flatMap((part, index) => (index ? [el("wbr"), part] : [part]));
+
 export const plural = (count, word) => `${count.toLocaleString()} ${word}${count === 1 ? "" : "s"}`;
 
 export const sentence = (text) => text[0].toUpperCase() + text.slice(1);

@@ -1,6 +1,6 @@
 // The Products page. New cut-outs are shown, and saved only with the rest of the form.
 
-import { api, byId, chooseFile, complain, el, iconButton, latestOnly, picture, query, sentence, toast } from "./common.js";
+import { api, byId, chooseFile, complain, el, iconButton, latestOnly, picture, query, sentence, toast, wrapping } from "./common.js";
 
 const PAGE = 60;
 const FIELDS = ["name", "price", "sku", "barcode"];
@@ -18,7 +18,7 @@ function card(product) {
     "button",
     { className: "card product", onclick: () => edit(product.id).catch(complain) },
     picture(product),
-    el("strong", {}, product.name),
+    el("strong", {}, wrapping(product.name)),
     el(
       "span",
       { className: "about" },

@@ -1,6 +1,6 @@
 // The Till page. The cashier edits `items`, and nothing is sent until the basket is confirmed or voided.
 
-import { api, byId, chooseFile, complain, el, icon, iconButton, picture, plural, productsById, query, sentence, sum, toast } from "./common.js";
+import { api, byId, chooseFile, complain, el, icon, iconButton, picture, plural, productsById, query, sentence, sum, toast, wrapping } from "./common.js";
 import { finder } from "./finder.js";
 
 const DOUBTS = {
@@ -97,7 +97,7 @@ function doubtfulLine(item, index) {
       "button",
       { className: "choice", onclick: () => settle(item, id) },
       picture(products.get(id)),
-      el("span", { className: "name" }, nameOf(id)),
+      el("span", { className: "name" }, wrapping(nameOf(id))),
       el("span", { className: "amount" }, priceOf(id)),
     );
   const why = item.doubts.map((code) => DOUBTS[code]).filter(Boolean).join(". ");
@@ -130,7 +130,7 @@ function sureLine([id, quantity]) {
     "li",
     { className: "line" },
     picture(products.get(id)),
-    el("span", { className: "name" }, el("strong", {}, name), el("small", { className: price ? "" : "error" }, price ? `${price} each` : "No price")),
+    el("span", { className: "name" }, el("strong", {}, wrapping(name)), el("small", { className: price ? "" : "error" }, price ? `${price} each` : "No price")),
     el("span", { className: "stepper" }, stepper),
     el("span", { className: "amount" }, sum([[price, quantity]])),
   );
