@@ -23,6 +23,8 @@ COMMANDS = (
     "enroll",
     "checkout",
     "identify",
+    "serve",
+    "snapshot",
     "audit",
     "detect",
     "evaluate",

@@ -8,6 +8,7 @@ from mmdet_aco import InputError, Till, enroll, fit
 from mmdet_aco.gallery.views import Views
 from mmdet_aco.io.model_folder import ModelFolder
 from mmdet_aco.io.photos import list_photos, write_photo
+from mmdet_aco.synthesis.pictures import read_pictures
 from mmdet_aco.synthesis.toy_shop import ToyShop
 
 
@@ -57,6 +58,8 @@ def test_a_continued_fit_keeps_what_was_enrolled(fitted, shop, one_more_photo, t
     few = {"steps": 4, "options": {"train_cfg.rounds.count": 1}, "segmenter": None}
     result = fit(shop / "exemplars", shop / "val", tmp_path / "run", start=tmp_path / "more", **few)
     assert photos_by_name(result.model) == photos_by_name(fitted.model) | {"Grape gum": 3, "Novelty": 1}
+    pictures = read_pictures(ModelFolder(result.model))
+    assert (pictures.keys(), len(pictures["Grape gum"])) == (photos_by_name(result.model).keys(), 3)
 
 
 @pytest.mark.parametrize("change", [list.pop, list.reverse])

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ...gallery.gallery import Crops, Gallery, real_crops
-from ...gallery.taught import rewhitened, sides_shown, taught_views, whole_products, with_taught
+from ...gallery.taught import rewhitened, sides_shown, taught_views, whole_products, with_real_scatter, with_taught
 from ...gallery.views import Views
 from ...io.errors import listing
 from ...structures import ACCEPT
@@ -103,6 +103,14 @@ def lesson_views(gallery: Gallery, names: Sequence[str], lessons: Sequence[Lesso
     """Exemplars from the lessons, oldest first, for a gallery of these product names that has had none of them."""
     latest = _latest_items(names, lessons)
     return _weighed(gallery, *latest)[0] if latest else None
+
+
+def views_with_lessons(views: Views, gallery: Gallery, names: Sequence[str], lessons: Sequence[Lesson]) -> Views:
+    """For a model that is to keep the lessons through any refit. ``gallery`` is that of the ``views`` alone."""
+    if (latest := _latest_items(names, lessons)) is None:
+        return views
+    (items, labels, _), (taught, believed) = latest, _weighed(gallery, *latest)
+    return with_real_scatter(Views.join([views, taught]), items[believed], labels[believed]) if taught else views
 
 
 def with_lessons(reader: Reader, lessons: Sequence[Lesson]) -> Reader:
