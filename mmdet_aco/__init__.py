@@ -44,7 +44,7 @@ _MODULE_OF = {
     "checkout": "till.checkout",
     "detect": "till.detect",
     "enroll": "gallery.enroll",
-    "evaluate": "evaluation.evaluate",
+    "evaluate": "till.evaluate",
     "fit": "till.fit.run",
     "fit_shelves": "shelves.fit",
     "identify": "gallery.identify",
@@ -52,7 +52,6 @@ _MODULE_OF = {
 
 if TYPE_CHECKING:
     from . import ops
-    from .evaluation.evaluate import evaluate
     from .gallery.enroll import enroll
     from .gallery.identify import Identifier, identify
     from .io.errors import InputError
@@ -60,6 +59,7 @@ if TYPE_CHECKING:
     from .shelves.fit import fit_shelves
     from .till.checkout import Till, checkout
     from .till.detect import detect
+    from .till.evaluate import evaluate
     from .till.fit.run import fit
     from .till.receipt import Receipt
 else:

@@ -7,7 +7,7 @@ from argparse import ArgumentParser
 from . import options
 
 SUMMARY = "score receipts against sales, or boxes against labels"
-API = "mmdet_aco.evaluation.evaluate:evaluate"
+API = "mmdet_aco.till.evaluate:evaluate"
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -48,7 +48,7 @@ def run(
     from ..io.receipts import holds_receipts
 
     if holds_receipts(results):
-        from ..evaluation.receipts import receipt_table, score_receipts
+        from ..till.scoring import receipt_table, score_receipts
 
         if threshold is not None or protocol or with_map or max_dets:
             raise InputError(f"{results}: holds receipts, and --threshold, --protocol and --map are for scored boxes")

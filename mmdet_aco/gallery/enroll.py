@@ -19,8 +19,8 @@ from ..io.product_table import with_product_table
 from ..io.sizes import read_sizes
 from ..io.tables import cell_key
 from ..structures import Product
-from ..synthesis import pictures
 from ..synthesis.cutout import SEGMENTER, cut_out
+from . import pictures
 from .calibration import fit_gallery
 from .confusions import confusions
 from .gallery import Crops, Gallery, write_gallery

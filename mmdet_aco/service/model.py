@@ -11,6 +11,7 @@ from safetensors.numpy import save
 
 from ..gallery.enroll import TURNS, review_after_enrolment, with_added
 from ..gallery.gallery import Crops
+from ..gallery.pictures import read_pictures
 from ..gallery.views import Camera, Views, view_catalogue
 from ..io import masks as mask_io
 from ..io.annotations import Photo
@@ -19,7 +20,6 @@ from ..io.files import PathLike
 from ..io.model_folder import ModelFolder
 from ..io.photos import read_photo, resize, size_of
 from ..structures import Product
-from ..synthesis.pictures import read_pictures
 from ..till.checkout import Till
 from ..till.policy import ReviewPolicy
 

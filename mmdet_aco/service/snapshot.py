@@ -10,13 +10,13 @@ from openpyxl import Workbook
 from openpyxl.cell import WriteOnlyCell
 from sqlalchemy import Connection
 
+from ..gallery import pictures
 from ..gallery.calibration import fit_gallery
 from ..gallery.enroll import write_enrolled
 from ..io.errors import InputError, listing, printable
 from ..io.exemplars import Catalogue, Exemplar, read_catalogue
 from ..io.files import PathLike, atomic, refuse_overwrite
 from ..structures import Product
-from ..synthesis import pictures
 from ..synthesis.cutout import SEGMENTER, cut_out
 from ..synthesis.cutout_folder import write_cutouts
 from .data_folder import DATA, SHOP_FILE, SQLITE_FILE, open_shop

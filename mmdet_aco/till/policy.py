@@ -14,6 +14,8 @@ class ReviewPolicy:
     Attributes:
         failure: Why the model failed its examination. If it did, every basket is flagged.
         caution: Above 1 it tightens the limits, and below 1 it loosens them. Calibrated on held-out sales.
+        repeat_buying: A factor on ``MatchPolicy.basket_prior``, which is 0 where nobody buys two of a thing.
+            Calibrated on the checkout photos.
         count_tolerance: How far the density map's total may be from the number of items. `fit` allows 0.5, at which
             it would round to another number, since its models also check footprints and the counter.
         weak_score: A box from this score up that looks like a product may be an item that was missed.
@@ -42,6 +44,7 @@ class ReviewPolicy:
 
     failure: str = ""
     caution: float = 1.0
+    repeat_buying: float = 1.0
     count_tolerance: float = 0.4
     weak_score: float = 0.35
     weak_score_on_item: float = 0.42
@@ -69,6 +72,9 @@ class ReviewPolicy:
     max_clipped: float = 0.5
     usual_light_spreads: float = 3.0
     least_light_change: float = 0.06
+
+    def for_naming(self, matching: MatchPolicy) -> MatchPolicy:
+        return replace(matching, basket_prior=matching.basket_prior * self.repeat_buying)
 
     def with_caution(self, matching: MatchPolicy) -> tuple["ReviewPolicy", MatchPolicy]:
         """The limits in force. Caution only moves those that flag a basket, and none that decides the bill."""

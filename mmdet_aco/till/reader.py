@@ -77,10 +77,8 @@ class Reader:
     def _embedded(self, photo: np.ndarray, boxes: np.ndarray) -> Crops:
         crops = real_crops(photo, boxes, self.quick_encoder or self.encoder)
         if self.quick_encoder and self.gallery:
-            matches, limits = (
-                self.gallery.match(crops),
-                {self.gallery.policy, self.policy.with_caution(self.gallery.policy)[1]},
-            )
+            matches, naming = self.gallery.match(crops), self.policy.for_naming(self.gallery.policy)
+            limits = {naming, self.policy.with_caution(naming)[1]}
             borderline = np.any([matches.borderline(policy) for policy in limits], axis=0)
             if borderline.any():
                 crops.features[borderline] = real_crops(photo, boxes[borderline], self.encoder).features

@@ -196,7 +196,7 @@ def review(evidence: Evidence, policy: ReviewPolicy, matching: MatchPolicy, name
         labels = np.c_[detections.labels, detections.runner_up]
         billed = confident
     else:
-        labels = matches.labels_in_basket(matching, confident)
+        labels = matches.labels_in_basket(policy.for_naming(matching), confident)
         billed = _billed(evidence, matches, policy, matching)
     policy, matching = policy.with_caution(matching)
     if matches is None:

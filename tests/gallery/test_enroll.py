@@ -5,10 +5,10 @@ import pytest
 from helpers import cli, load, save
 
 from mmdet_aco import InputError, Till, enroll, fit
+from mmdet_aco.gallery.pictures import read_pictures
 from mmdet_aco.gallery.views import Views
 from mmdet_aco.io.model_folder import ModelFolder
 from mmdet_aco.io.photos import list_photos, write_photo
-from mmdet_aco.synthesis.pictures import read_pictures
 from mmdet_aco.synthesis.toy_shop import ToyShop
 
 

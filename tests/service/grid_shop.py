@@ -11,13 +11,13 @@ import onnx
 
 from mmdet_aco.gallery.calibration import fit_gallery
 from mmdet_aco.gallery.gallery import Crops, real_crops, write_gallery
+from mmdet_aco.gallery.pictures import pictures_of, write_pictures
 from mmdet_aco.gallery.views import Camera, view_catalogue
 from mmdet_aco.io.exemplars import read_catalogue
 from mmdet_aco.io.model_folder import ModelCard, write_arrays, write_card
 from mmdet_aco.io.photos import encode_photo, resize, write_photo
 from mmdet_aco.synthesis.cutout import cut_out
 from mmdet_aco.synthesis.photometric import NEUTRAL
-from mmdet_aco.synthesis.pictures import pictures_of, write_pictures
 from mmdet_aco.synthesis.sprites import paste
 from mmdet_aco.synthesis.toy_shop import RANGE, SIZE, design
 from mmdet_aco.till.counter import CounterModel, layout_of, light_of

@@ -15,7 +15,7 @@ from ...gallery.views import Views
 from ...inference.detector import Detector, on_one_scale
 from ...inference.quality import blacked_out, brightness, clipped, sharpness
 from ...io.photos import evenly
-from ...structures import Detections
+from ...structures import ACCEPT, Detections
 from ..counter import confident_footprints, itemness
 from ..policy import ReviewPolicy
 from ..reader import Reader
@@ -25,6 +25,7 @@ from .groundwork import Groundwork
 from .seen import CropCache, SeenPhoto, see
 from .teaching import Teaching, teach
 
+_OFTEN_REPEATED = 0.5
 _MAX_CROPS, _EMPTY_PHOTOS = 2000, 32
 # GFL's score is a box's expected IoU with an item, so where it parts items from clutter hardly depends on the shop.
 # Left free, the threshold and the count's gain can agree with each other on half of a crowded basket.
@@ -48,6 +49,19 @@ def _usual_quality(photos: Sequence[SeenPhoto]) -> dict[str, Any]:
     rows = np.array([[sharpness(photo), brightness(photo), clipped(photo), blacked_out(photo)] for photo in pixels])
     usual = dict(zip(("sharpness", "brightness", "clipped"), np.median(rows[:, :3], axis=0).tolist(), strict=True))
     return usual | {"blacked_out": float(rows[:, 3].max())}
+
+
+def repeat_buying(reader: Reader, evidence: Sequence[Evidence]) -> float:
+    """From the share of surely named items whose product is in their basket twice."""
+    assert reader.gallery is not None
+    policy, repeated = reader.gallery.policy, []
+    for one in evidence:
+        if matches := one.matches:
+            labels = matches.labels[
+                (one.detections.scores >= ACCEPT) & matches.known(policy) & matches.clear(policy), 0
+            ]
+            repeated += ((labels[:, None] == labels).sum(1) > 1).tolist()
+    return float(min(1, np.mean(repeated) / _OFTEN_REPEATED)) if repeated else 1.0
 
 
 def calibrate(raw: Detector, paths: Sequence[Path], ground: Groundwork, guide: Gallery, embed: CropCache) -> Calibrated:
@@ -85,4 +99,5 @@ def calibrate(raw: Detector, paths: Sequence[Path], ground: Groundwork, guide: G
     crops = crops and crops[np.array(evenly(range(len(crops.sides)), _MAX_CROPS))]
     reader = Reader(detector, policy, fit_gallery(views, crops), counter, embed.encoder)
     evidence = [reader.evidence(seen.pixels(), seen.detections, embed=partial(embed, seen)) for seen in photos]
+    reader = replace(reader, policy=replace(policy, repeat_buying=repeat_buying(reader, evidence)))
     return Calibrated(reader, views, teaching, crops, photos, evidence)

@@ -41,7 +41,7 @@ _ADVICE = {
     "count": "The items are hard to count: spread them out, or fit for longer.",
     "duplicate": "Some items get two boxes: fit for longer.",
     "unknown": "Many items are unlike their catalogue photos: photograph every side of them, and enroll those.",
-    "ambiguous": "Some products look alike: see the confused pairs.",
+    "ambiguous": "Some products look alike, or have too few sales: photograph them on the counter, and enroll those.",
     "size": "Items are often partly hidden, or come in a size that the catalogue lacks.",
     "unexplained": "There are often other things in view: clear the counter, or give photos of it with --backgrounds.",
     "cut": "Items often lie over the edge of the photo: move the camera back.",

@@ -9,13 +9,13 @@ import numpy as np
 from tqdm import tqdm
 
 from ...gallery.calibration import fit_gallery
+from ...gallery.pictures import pictures_of, read_pictures, write_pictures
 from ...gallery.products import changes
 from ...gallery.views import Views
 from ...inference.crops import Encoder
 from ...io.errors import InputError
 from ...io.files import fingerprint
 from ...synthesis.cutout import CutOuts, cut_out
-from ...synthesis.pictures import pictures_of, read_pictures, write_pictures
 from ..sales.choice import Counts
 from ..sales.discovery import Discovered, cut_outs, discover
 from .groundwork import Groundwork, quick_encoder

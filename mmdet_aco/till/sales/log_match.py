@@ -50,9 +50,14 @@ def _sold_together(present: np.ndarray, products: np.ndarray) -> list[list[int]]
 
 
 def _inseparable(baskets: Sequence[BasketMatch], counts: np.ndarray, described: np.ndarray) -> list[list[int]]:
-    """A sale that does not fit its photo may be the log's mistake, and then separates nothing."""
+    """What does not fit its photo may be the log's mistake, and then separates nothing: a sale, or an unseen line."""
     fitting = [basket.fault not in (MISNAMED, UNSOLD) for basket in baskets]
-    return _sold_together(counts[fitting] > 0, np.flatnonzero(counts[fitting].any(0) & ~described))
+    matched = np.array([np.isin(np.arange(len(described)), basket.labels) for basket in baskets])[fitting]
+    groups = (
+        _sold_together(present, np.flatnonzero(present.any(0) & ~described))
+        for present in (counts[fitting] > 0, matched)
+    )
+    return [list(group) for group in dict.fromkeys(tuple(group) for found in groups for group in found)]
 
 
 def match_log(

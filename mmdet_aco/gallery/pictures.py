@@ -12,7 +12,7 @@ from ..io.exemplars import Catalogue, Exemplar
 from ..io.model_folder import ModelFolder, write_arrays
 from ..io.photos import evenly
 from ..structures import Product
-from .sprites import load_sprite
+from ..synthesis.sprites import load_sprite
 
 PART = "pictures"
 _SIDE, _PER_PRODUCT, _QUALITY = 192, 3, 80

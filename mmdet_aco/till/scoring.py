@@ -7,6 +7,7 @@ from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
+from ..evaluation.bounds import upper_bound
 from ..io.errors import InputError, listing, printable
 from ..io.files import PathLike
 from ..io.labels import is_labels, read_labels
@@ -17,7 +18,6 @@ from ..io.sales import Sale, SalesLog, read_sales
 from ..io.tables import cell_key
 from ..io.times import time_in_name
 from ..structures import Product
-from .bounds import upper_bound
 
 _LISTED = 10
 
