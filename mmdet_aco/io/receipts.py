@@ -36,6 +36,8 @@ def holds_receipts(path: PathLike) -> bool:
     """Whether a file starts as receipts do. Scored boxes are a JSON array."""
     if not Path(path).is_file():
         return False
+    if Path(path).suffix.lower() == ".jsonl":
+        return True
     with open(path, "rb") as file:
         start = webencodings.decode(file.read(1 << 16), "utf-8")[0]
     return start.lstrip().startswith("{") and '"counts"' in start
@@ -51,19 +53,23 @@ def _receipt(fields: dict[str, Any]) -> PrintedReceipt:
 def read_receipts(path: PathLike) -> PrintedReceipts:
     """A live basket counts once, as it was when it closed."""
     receipts, prices = [], {}
-    skus: dict[str, str | None] = {}
+    codes: dict[str, list[str | None]] = {}
     # PowerShell redirects output as UTF-16, with a byte order mark.
     for number, line in enumerate(webencodings.decode(read_bytes(path), "utf-8")[0].split("\n"), 1):
         try:
             if line.strip() and (fields := json.loads(line)).get("closed", True):
                 receipts.append(_receipt(fields))
-                skus |= {name: None for name in fields["counts"] if name not in skus}
+                codes |= {name: [None, None] for name in fields["counts"] if name not in codes}
                 for item in fields.get("items", ()):
-                    skus[item["name"]] = item.get("sku") and str(item["sku"])
+                    codes[item["name"]][:] = (item.get(kind) and str(item[kind]) for kind in ("sku", "barcode"))
                     if item.get("unit_price") is not None:
                         prices[item["name"]] = Decimal(str(item["unit_price"]))
         except (ValueError, KeyError, TypeError, AttributeError, ArithmeticError) as error:
             cause = f"it has no {error}" if isinstance(error, KeyError) else error
             raise InputError(f"{path}, line {number}: not a receipt from checkout --json ({cause})") from None
-    products = [Product(id_, name, sku=sku) for id_, (name, sku) in enumerate(skus.items(), 1)]
+    if not receipts:
+        raise InputError(f"{path}: has no receipts")
+    products = [
+        Product(id_, name, sku=sku, barcode=barcode) for id_, (name, (sku, barcode)) in enumerate(codes.items(), 1)
+    ]
     return PrintedReceipts(receipts, products, prices)

@@ -11,8 +11,8 @@ from .photos import SUFFIXES
 from .sales import SalesLog
 from .tables import cell_key
 
-# Clocks drift, and are put forward, so a long run of sightings is tied a stretch at a time.
-_STRETCH = 20_000
+# Clocks drift, and are put forward, so sightings are tied a stretch at a time. A pause ends one. In seconds.
+_PAUSE, _LONGEST_STRETCH, _MOST_DRIFT = 3 * 3600, 16 * 3600, 6 * 3600
 _SEVERAL = -1
 
 
@@ -41,9 +41,17 @@ def ties_by_time(
     log: SalesLog, sale_times: Sequence[float], times: Sequence[float], fullness: Sequence[float]
 ) -> dict[int, int]:
     """By sale, its place among one clock's sightings. See ``ops.clocks``."""
-    items = np.array([sum(sale.counts.values()) for sale in log.sales])
+    items, sold_at = np.array([sum(sale.counts.values()) for sale in log.sales]), np.array(sale_times)
+    seen_at, shown, order = np.array(times), np.array(fullness, float), np.argsort(times, kind="stable")
     ties: dict[int, int] = {}
-    for rows in np.array_split(np.argsort(times, kind="stable"), -(-len(times) // _STRETCH)):
-        found = tie_by_time(np.take(times, rows), np.take(fullness, rows).astype(float), np.array(sale_times), items)
-        ties |= {sale: int(rows[sighting]) for sale, sighting in found.items()}
+    offset = None
+    for unbroken in np.split(order, np.flatnonzero(np.diff(seen_at[order]) > _PAUSE) + 1):
+        for rows in np.array_split(unbroken, 1 + int(np.ptp(seen_at[unbroken]) / _LONGEST_STRETCH)):
+            sales = np.arange(len(sold_at))
+            if offset is not None:
+                first, last = seen_at[rows[[0, -1]]] - offset
+                sales = sales[(sold_at > first - _MOST_DRIFT) & (sold_at < last + _MOST_DRIFT)]
+            found = tie_by_time(seen_at[rows], shown[rows], sold_at[sales], items[sales]) if len(sales) else {}
+            for sale, sighting in found.items():
+                ties[int(sales[sale])], offset = int(rows[sighting]), seen_at[rows[sighting]] - sold_at[sales[sale]]
     return ties

@@ -11,6 +11,10 @@ from scipy.special import rel_entr
 _STEPS_IN_REACH = 4
 # The best offset must be this many nats likelier than any that ties sales to other baskets, and than chance.
 _LEAD = 6.0
+# A sale may be this many times further from its basket than nearly all are from their nearest.
+_SLACK = 1.5
+# With more sightings than this for each sale, several show the same basket.
+_FRAMES_A_BASKET = 3
 _MOST_STEPS = 20_000_000
 
 
@@ -26,6 +30,10 @@ def _reach(sale_times: np.ndarray) -> float:
 
 def _nearest(ordered: np.ndarray, wanted: np.ndarray) -> np.ndarray:
     return np.searchsorted((ordered[1:] + ordered[:-1]) / 2, wanted)
+
+
+def _within(ordered: np.ndarray, wanted: np.ndarray, reach: np.ndarray) -> np.ndarray:
+    return np.searchsorted(ordered, wanted + reach, "right") - np.searchsorted(ordered, wanted - reach)
 
 
 def _evidence(seen: np.ndarray, steps: np.ndarray, items: np.ndarray) -> np.ndarray:
@@ -77,10 +85,22 @@ def tie_by_time(times: np.ndarray, fullness: np.ndarray, sale_times: np.ndarray,
     offset = clock_offset(times[order], fullness[order], sale_times, items)
     if offset is None:
         return {}
-    baskets = order[fullness[order] > 0]
-    nearest = baskets[_nearest(times[baskets], sale_times + offset)]
-    gaps = abs(times[nearest] - sale_times - offset)
-    sale_of: dict[int, int] = {}
-    for sale in np.argsort(gaps)[: (gaps <= 1.5 * _reach(sale_times)).sum()].tolist():
-        sale_of.setdefault(int(nearest[sale]), sale)
-    return {sale: sighting for sighting, sale in sale_of.items()}
+    baskets, expected = order[fullness[order] > 0], sale_times + offset
+    # Many offsets put each sale within reach of its basket. The one that centres them ties most.
+    for _ in range(3):
+        late = times[baskets[_nearest(times[baskets], expected)]] - expected
+        if (near := abs(late) <= 1.5 * _reach(sale_times)).any():
+            expected = expected + np.median(late[near])
+    nearest = baskets[_nearest(times[baskets], expected)]
+    gaps = abs(times[nearest] - expected)
+    tied = gaps <= 1.5 * _reach(sale_times)
+    if not tied.any():
+        return {}
+    # A wrong tie would blame the till for another basket's items, so one that could go two ways is not made.
+    slack = _SLACK * np.quantile(gaps[tied], 0.95)
+    tied &= _within(np.sort(expected), times[nearest], np.maximum(slack, gaps)) <= 1
+    if np.median(np.diff(times[order])) > _usual_gap(sale_times) / _FRAMES_A_BASKET:
+        tied &= _within(times[baskets], expected, np.maximum(slack, gaps)) <= 1
+    sales = np.flatnonzero(tied)
+    alone = np.bincount(nearest[sales], minlength=len(times))[nearest[sales]] == 1
+    return dict(zip(sales[alone].tolist(), nearest[sales[alone]].tolist(), strict=True))

@@ -75,6 +75,7 @@ class Receipt:
                 "alternatives": item.alternatives,
                 "doubts": list(dict.fromkeys(doubt.code for doubt in item.doubts)),
             }
+            | ({"barcode": item.product.barcode} if item.product.barcode else {})
             for item in self.basket.items
         ]
         summary = {"total": _text(self.total), "needs_review": self.needs_review, "reasons": self.reasons}

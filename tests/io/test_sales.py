@@ -1,12 +1,13 @@
 from datetime import datetime
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from openpyxl import Workbook
 
 from mmdet_aco.io.errors import InputError
-from mmdet_aco.io.sale_ties import ties_by_name
+from mmdet_aco.io.sale_ties import ties_by_name, ties_by_time
 from mmdet_aco.io.sales import TOO_MANY, UNREADABLE, VOIDED, WEIGHED, read_sales
 from mmdet_aco.io.spreadsheet import write_rows
 from mmdet_aco.io.times import read_times
@@ -32,6 +33,11 @@ def read(tmp_path, text, known=KNOWN):
         "photo,sku,description,qty\na.jpg,7,CL 330,2\na.jpg,8,CAFE CR,1\nb.jpg,7,CL 330,1\n",
         "photo,product,qty\na.jpg,5000112637922,2\na.jpg,8,1\nb.jpg,7,1\n",
         "receipt,photo,product,qty\n1,a.jpg,,\n1,,Cola,2\n1,,Café Crème,1\n2,b.jpg,Cola,1\n",
+        "Image,Order Lines/Product,Order Lines/Quantity\na.jpg,[7] CL,2.0\n,[8] CC,1.0\nb.jpg,[7] CL,1.0\n",
+        "photo,Name,Lineitem name,Qty,Count,sku\na.jpg,#1,Cola,2,1,-\na.jpg,#1,Café Crème,1,1,-\n"
+        "b.jpg,#2,Cola,1,1,N/A\n",
+        "photo,type,item,qty,amount,refunded\na.jpg,Payment,Cola,2,2,0.00\na.jpg,Discount,10% off,1,-1,\n"
+        "a.jpg,,Café Crème,1,2,\na.jpg,Payment,Cash,,3,\na.jpg,,,3,3,\nb.jpg,,Cola,1,1,\nb.jpg,,Total:,1,1,\n",
         "receipt,photo,product,qty,void\n1,a.jpg,Cola,2,no\n1,a.jpg,Café Crème,1,0\n1,b.jpg,Cola,1,\n",
     ],
 )
@@ -57,13 +63,48 @@ def test_logs_as_tills_export_them(tmp_path, text):
         ("Apples,1,kg,", WEIGHED),
         ("Apples,2 kg,,", WEIGHED),
         ("Cola,,,", UNREADABLE),
-        (",1,,", UNREADABLE),
+        (",2,,", UNREADABLE),
+        ("Cola,1,,Deleted", VOIDED),
         ("Cola,5000112637922,,", TOO_MANY),
     ],
 )
 def test_a_line_that_no_photo_can_show_spoils_its_sale_alone(tmp_path, line, fault):
     log = read(tmp_path, f"photo,product,quantity,unit,status\na.jpg,Cola,1,,\na.jpg,{line}\nb.jpg,Cola,1,pc,Sold\n")
     assert [sale.fault for sale in log.sales] == [fault, ""]
+
+
+@pytest.mark.parametrize(
+    ("columns", "first", "second", "names"),
+    [
+        ("product,barcode", "Tea,40000001", "Tea,40000002", ["Tea", "Tea (40000002)"]),
+        ("product,variant", "Tea,Green", "Tea,Black", ["Tea Green", "Tea Black"]),
+        ("product,sku", "Cola,9", "Cola,7", ["Cola (9)", "Cola"]),
+        ("product,sku", "Tea,-", "Soap,-", ["Tea", "Soap"]),
+    ],
+)
+def test_two_products_are_never_merged(tmp_path, columns, first, second, names):
+    log = read(tmp_path, f"photo,{columns}\na.jpg,{first}\nb.jpg,{second}\n")
+    assert [name for sale in log.sales for name in sale.counts] == names
+
+
+def test_a_line_with_no_photo_never_joins_a_sale_in_silence(tmp_path):
+    later = read(tmp_path, "photo,time,product\na.jpg,9:00,Cola\n,9:05,Tea\n")
+    assert [(sale.photo, sale.counts) for sale in later.sales] == [("a.jpg", {"Cola": 1}), ("", {"Tea": 1})]
+    unclear = read(tmp_path, "photo,product\na.jpg,Cola\n,Tea\nb.jpg,Cola\nb.jpg,Tea\n")
+    assert [bool(sale.fault) for sale in unclear.sales] == [True, False]
+
+
+@pytest.mark.parametrize("late", [lambda day: 4 * day, lambda day: 3600 * (day > 5), None])
+def test_a_drifting_clock_or_whole_minutes_never_tie_a_sale_to_another_basket(tmp_path, late):
+    rng, days = np.random.default_rng(0), np.arange(10).repeat(100)
+    times = 1.8e9 + 86400 * days + (20 + rng.exponential(60, (10, 100))).cumsum(1).ravel()
+    sold_at, items = times + late(days) if late else times // 60 * 60, rng.integers(1, 7, 1000)
+    rows = [
+        f"{number},{time:.0f},Cola,{count}\n" for number, (time, count) in enumerate(zip(sold_at, items, strict=True))
+    ]
+    log = read(tmp_path, "receipt,time,product,qty\n" + "".join(rows))
+    ties = ties_by_time(log, log.times(), times, items)
+    assert all(sale == photo for sale, photo in ties.items()) and len(ties) > (990 if late else 400)
 
 
 def test_new_products_keep_their_codes_and_two_codes_are_two_products(tmp_path):
@@ -83,7 +124,9 @@ def test_new_products_keep_their_codes_and_two_codes_are_two_products(tmp_path):
         ("product,quantity\nCola,2\n", "no column headed photo or time"),
         ("photo,quantity\na.jpg,2\n", "no column headed product"),
         ("photo,product,Stk\na.jpg,Cola,2\nb.jpg,Cola,1\n", "if column 3 'Stk' counts items"),
-        ("photo,product,qty,units\na.jpg,Cola,2,1\n", "could both be the quantity"),
+        ("photo,product,qty,quantity\na.jpg,Cola,2,1\n", "could both be the quantity"),
+        ("photo,product,Amount\na.jpg,Cola,2.0\nb.jpg,Cola,1.0\n", "if column 3 'Amount' counts items"),
+        ("photo,product,variant\na.jpg,Cola,330 ml\nb.jpg,Cola,1 l\n", "2 codes or variants are all called Cola"),
         ("photo,barcode\na.jpg,5.00011E+12\n", "line 2: a spreadsheet has rounded"),
         ("photo,product,qty\n", "no line with a product"),
     ],
@@ -123,6 +166,9 @@ def test_times_are_of_one_till(tmp_path):
         ("1798880400000", "1798880401500", 1.5),
         ("46389.5", "46389.75", 21600),
         ("12,5", "40", 27.5),
+        ("36600", "36900", 300),
+        ("095958", "100002", 4),
+        ("23:59:00", "00:01:00", 120),
     ],
 )
 def test_times(first, second, seconds):

@@ -36,6 +36,12 @@ class FitInputs:
     val: Annotations | None
     start: ModelFolder | None
 
+    @property
+    def new_names(self) -> list[str]:
+        """Of the products that only the log has."""
+        known = _catalogue_first(self.catalogue.products if self.catalogue else [], self.start)
+        return [product.name for product in self.products[len(known) :]]
+
     def fingerprint(self, *settings: object, in_format_1: bool = False) -> str:
         """Damaged photos are no input, so removing one does not make this another run. Format 1 counted them."""
         stills = natsorted([*self.stills, *self.damaged], key=str) if in_format_1 else self.stills
@@ -58,12 +64,15 @@ def _catalogue_first(catalogue: list[Product], earlier: ModelFolder | None) -> l
     return sorted(merged, key=lambda product: position.get(product.name, len(position)))
 
 
-def _read_log(path: PathLike, known: list[Product], table: PathLike | None) -> SalesLog:
+def _read_log(path: PathLike, known: list[Product], table: PathLike | None, continued: bool) -> SalesLog:
     """``table`` gives codes to the products, where there is no catalogue for it to have gone with."""
     if table and known:
         known, table = with_product_table(known, table), None
     log = read_sales(path, known)
-    if known and not {product.name for product in known} & {name for sale in log.sales for name in sale.counts}:
+    sold = {name for sale in log.sales for name in sale.counts}
+    # A model may be continued with a new range, but a log of bare codes probably holds the products that it has.
+    only_codes = all(one.name in (one.sku, one.barcode) or one.name.isdigit() for one in log.products[len(known) :])
+    if known and sold.isdisjoint(product.name for product in known) and (only_codes or not continued):
         raise InputError(
             f"{path}: sells {listing((product.name for product in log.products[len(known) :]), 2)}, and none of "
             f"{listing((product.name for product in known), 2)}; give those their SKUs or barcodes with --products"
@@ -93,7 +102,7 @@ def read_inputs(
         catalogue = replace(catalogue, products=with_product_table(catalogue.products, products))
     catalogue = with_sizes(catalogue, sizes) if catalogue and sizes else catalogue
     known = _catalogue_first(catalogue.products if catalogue else [], earlier)
-    log = _read_log(sales, known, None if catalogue else products) if sales else None
+    log = _read_log(sales, known, None if catalogue else products, earlier is not None) if sales else None
     known = log.products if log else known
     listed, videos = unlabelled_files(unlabelled)
     stills, surfaces = readable_photos(listed), readable_photos(list_photos(backgrounds)) if backgrounds else []

@@ -147,8 +147,7 @@ def fit(
         loop, examination = _train_and_examine(training, item_size or groundwork.opinion.item, given.start, deadline)
 
         model = loop.folder / "model"
-        names = [product.name for product in given.products]
-        from_sales = settle_sales(model, plan, names, max_error, run) if plan else None
+        from_sales = settle_sales(model, plan, given.new_names, max_error, run) if plan else None
         result = summarise(model, folder / "model", loop.history, examination, from_sales, given.val)
         write_json(run / "summary.json", result.to_json(), indent=1)
         labels = list(PseudoLabelFile(loop.folder / "final.jsonl"))

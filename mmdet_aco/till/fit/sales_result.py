@@ -32,6 +32,7 @@ class SalesResult:
         sales, learnt: The number in the log, and of those, the number that were learnt from.
         passing: How many of the training photos pass review, at the promise's caution.
         set_aside: How many for each reason.
+        new: Products that only the log had, where there was a catalogue or a model to continue.
         unseen: Products that no camera sees, such as bags.
         unlearnt: Other products of the log that the model lacks.
         inseparable: Groups of products that were only sold together.
@@ -42,6 +43,7 @@ class SalesResult:
     learnt: int
     passing: int
     set_aside: dict[str, int]
+    new: list[str]
     unseen: list[str]
     unlearnt: list[str]
     inseparable: list[list[str]]
@@ -49,6 +51,8 @@ class SalesResult:
     def lines(self) -> list[str]:
         lines = [*self.promise.lines(), f"Learnt from {self.learnt} of {self.sales} sales"]
         lines += [f"Set aside, in {SET_ASIDE}: {count} where {reason}" for reason, count in self.set_aside.items()]
+        if self.new:
+            lines.append(f"New, so check that none is a known product under another name: {listing(self.new, 20)}")
         if self.unseen:
             lines.append(f"Sold but never in view, so on no bill: {listing(self.unseen, 20)}")
         if self.unlearnt:
@@ -76,8 +80,8 @@ def read_held_out(
     return np.array(right, bool), dict(zip(CAUTIONS, np.array(passes, bool).reshape(-1, len(CAUTIONS)).T, strict=True))
 
 
-def settle_sales(model: Path, plan: SalesPlan, sold: Sequence[str], max_error: float, run: Path) -> SalesResult:
-    """Set the model's caution, and list what was set aside in ``run``. ``sold`` are the log's products."""
+def settle_sales(model: Path, plan: SalesPlan, new: Sequence[str], max_error: float, run: Path) -> SalesResult:
+    """Set the model's caution, and list what was set aside in ``run``. ``new`` products are the log's alone."""
     last: dict[str, Any] = read_json(model.with_name(LAST_MATCH))
     reader = open_model(model)
     right, passes = read_held_out(reader, plan.held_out, last["unseen"])
@@ -97,14 +101,15 @@ def settle_sales(model: Path, plan: SalesPlan, sold: Sequence[str], max_error: f
         *(SetAside(sales[path].line, sales[path].photo or path.name, faults[path]) for path in faults),
     ]
     write_rows(run / SET_ASIDE, SetAside._fields, sorted(rows, key=lambda row: row.line or np.inf))
-    known = {product.name for product in card.products} | set(last["unseen"])
+    learnt = {product.name for product in card.products}
     return SalesResult(
         promise,
         plan.sales,
         len(plan.learnt) - len(last["faults"]),
         last["passing"][CAUTIONS.index(promise.caution)],
         dict(Counter(row.reason for row in rows).most_common()),
+        [name for name in new if name in learnt] if learnt - set(new) else [],
         last["unseen"],
-        [name for name in sold if name not in known],
+        [name for name in new if name not in learnt and name not in last["unseen"]],
         last["inseparable"],
     )

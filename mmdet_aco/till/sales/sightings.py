@@ -42,12 +42,13 @@ def _fullness(small: Sequence[np.ndarray]) -> np.ndarray:
     return np.array([foreground(one, surface).mean() for one in small])
 
 
-def _photo_times(photos: Sequence[Path]) -> list[float]:
-    """From their names, or else their EXIF data, or else their files. All must be of one clock."""
+def _photo_times(photos: Sequence[Path]) -> dict[Path, float]:
+    """From their names, or else their EXIF data, or else their files: the first clock that most of them have."""
     for clock in (lambda path: time_in_name(path.name), photo_taken):
-        if None not in (times := list(map(clock, photos))):
-            return times  # type: ignore[return-value]
-    return [path.stat().st_mtime for path in photos]
+        times = {path: time for path in photos if (time := clock(path)) is not None}
+        if len(times) > len(photos) / 2:
+            return times
+    return {path: path.stat().st_mtime for path in photos}
 
 
 def _still_frames(video: Path) -> tuple[list[float], np.ndarray]:
@@ -73,9 +74,10 @@ def find_sightings(log: SalesLog, photos: Sequence[Path], videos: Sequence[Path]
         return {sale: Sighting(photos[index]) for sale, index in ties.items()}
     sale_times, found = log.times(), {}
     if photos:
-        small = [read_photo(path, _SMALL) for path in tqdm(photos, "Timing photos", unit="photo", delay=2)]
-        ties = ties_by_time(log, sale_times, _photo_times(photos), (_fullness(small) + _EMPTY).tolist())
-        found = {sale: Sighting(photos[index]) for sale, index in ties.items()}
+        taken = _photo_times(photos)
+        timed, small = list(taken), [read_photo(path, _SMALL) for path in tqdm(taken, "Timing", unit="photo", delay=2)]
+        ties = ties_by_time(log, sale_times, list(taken.values()), (_fullness(small) + _EMPTY).tolist())
+        found = {sale: Sighting(timed[index]) for sale, index in ties.items()}
     for video in videos:
         times, fullness = _still_frames(video)
         ties = ties_by_time(log, sale_times, times, fullness.tolist())

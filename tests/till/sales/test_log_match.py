@@ -64,11 +64,12 @@ def test_a_bag_that_no_photo_shows_is_passed_over():
     assert match.unseen == [PRODUCTS - 1] and not any(basket.fault for basket in match.baskets)
 
 
-@pytest.mark.parametrize("slips", [0, 1])
-def test_products_that_only_sell_together_are_reported_even_if_one_was_once_not_scanned(slips):
+@pytest.mark.parametrize("slip", [None, (0, 0), (1, 1)])
+def test_products_that_only_sell_together_are_reported_despite_a_missed_or_a_stray_scan(slip):
     photos = [[*basket, *[10, 11] * (index % 5 == 0)] for index, basket in enumerate(shop(0, 10))]
     counts = counts_of(photos)
-    counts[:slips, 11] = 0
+    if slip:
+        counts[slip[0], 11] = slip[1]
     assert matched(photos, counts).inseparable == [[10, 11]]
 
 
