@@ -97,7 +97,9 @@ def tie_by_time(times: np.ndarray, fullness: np.ndarray, sale_times: np.ndarray,
     if not tied.any():
         return {}
     # A wrong tie would blame the till for another basket's items, so one that could go two ways is not made.
-    slack = _SLACK * np.quantile(gaps[tied], 0.95)
+    closest = np.full(len(times), np.inf)
+    np.minimum.at(closest, nearest[tied], gaps[tied])
+    slack = _SLACK * np.quantile(closest[np.isfinite(closest)], 0.95)
     tied &= _within(np.sort(expected), times[nearest], np.maximum(slack, gaps)) <= 1
     if np.median(np.diff(times[order])) > _usual_gap(sale_times) / _FRAMES_A_BASKET:
         tied &= _within(times[baskets], expected, np.maximum(slack, gaps)) <= 1
