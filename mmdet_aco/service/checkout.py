@@ -60,7 +60,8 @@ def _with_own_doubts(basket: Basket, products: Products, frame: Frame | None) ->
             doubts.append(UNSETTLED)
         if products[int(item.product.id)].retired:
             doubts.append(Reason("retired", f"{item.product.name} is retired"))
-        items.append(replace(item, doubts=tuple(doubts)))
+        on_sale = [name for name in item.alternatives if not products.by_name[name].retired]
+        items.append(replace(item, doubts=tuple(doubts), alternatives=on_sale))
     reasons = dict.fromkeys([*basket.reasons, *(doubt for item in items for doubt in item.doubts)])
     return Basket(items, list(reasons), basket.unexplained)
 
@@ -162,9 +163,10 @@ class Checkout:
         raise NotFound(f"the photo of basket {id_} is not kept")
 
     def _sale(self, basket: StoredBasket, sold: Counter[int], products: Products) -> dict[str, Any]:
-        """A product that is on the receipt keeps the price that the customer was shown."""
+        """A product that is on the receipt, or in the sale that this replaces, keeps the price that was shown."""
         current = self._prices.current(products) or {}
-        shown = {item["product_id"]: item["unit_price"] for item in basket.receipt["items"]}
+        earlier = [*basket.receipt["items"], *(basket.sale["lines"] if basket.sale else ())]
+        shown = {line["product_id"]: line["unit_price"] for line in earlier}
         lines: list[dict[str, Any]] = []
         for id_, quantity in sold.items():
             name = products[id_].name

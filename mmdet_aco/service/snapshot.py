@@ -113,7 +113,7 @@ def snapshot(
         with opened.reading() as connection:
             if not catalogue.knows_model(connection, served.id):
                 raise InputError(f"{model}: has not been served with this database, so it has learnt nothing there")
-        till = TaughtTill(shop, served, opened)
+        till = TaughtTill(shop, served, opened, with_retired=False)
         products, cutouts = _products(till), folder / "exemplars"
         cutouts.mkdir(parents=True)
         with opened.reading() as connection:

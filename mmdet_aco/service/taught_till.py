@@ -47,10 +47,14 @@ class TillState:
 
 
 class TaughtTill:
-    """``now`` follows from the model and the database alone, so a restart changes nothing and an undo is exact."""
+    """``now`` follows from the model and the database alone, so a restart changes nothing and an undo is exact.
 
-    def __init__(self, shop: str, model: ShopModel, database: Database) -> None:
-        self.shop, self.model, self._database = shop, model, database
+    Args:
+        with_retired: Keep retired products in the gallery. Without that, a leftover pack can pass as its look-alike.
+    """
+
+    def __init__(self, shop: str, model: ShopModel, database: Database, with_retired: bool = True) -> None:
+        self.shop, self.model, self._database, self._with_retired = shop, model, database, with_retired
         labels = model.folder.card.products
         self.own_ids = catalogue.product_ids_of(database, model.id, labels)
         self.pictures = {id_: model.pictures.get(one.name, ()) for id_, one in zip(self.own_ids, labels, strict=True)}
@@ -134,15 +138,15 @@ class TaughtTill:
     def _fitted(self, products: Products) -> _Fit:
         if not self.model.can_learn:
             return self._as_given
-        on_sale = [product for _, product in sorted(products.by_id.items()) if not product.retired]
-        photos = {photo: product.id for product in on_sale for photo in product.photos}
+        kept = {id_: one for id_, one in sorted(products.by_id.items()) if self._with_retired or not one.retired}
+        photos = {photo: id_ for id_, product in kept.items() for photo in product.photos}
         self._view_photos(list(photos))
         photos = {photo: owner for photo, owner in photos.items() if photo in self._photo_rows}
-        ids = list(dict.fromkeys([*(id_ for id_ in self.own_ids if not products[id_].retired), *photos.values()]))
+        ids = list(dict.fromkeys([*(id_ for id_ in self.own_ids if id_ in kept), *photos.values()]))
         for fit in (self._fit, self._as_given):
             if (ids, photos) == (fit.ids, fit.photos):
                 return fit
-        if not ids:  # A gallery cannot be empty. Every item is then flagged as retired.
+        if not ids:  # A gallery cannot be empty.
             return self._as_given
         label_of = {id_: label for label, id_ in enumerate(ids)}
         own = self.model.views.relabelled(list(map(str, self.own_ids)), list(map(str, ids)))

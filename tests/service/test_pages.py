@@ -1,5 +1,6 @@
 """The three pages in Chromium."""
 
+import re
 import shutil
 
 import pytest
@@ -17,7 +18,7 @@ from service.grid_shop import (
     packshot,
     photo_of,
 )
-from service.running import ok
+from service.running import eventually, ok
 
 from mmdet_aco.io.photos import encode_photo, write_photo
 
@@ -142,6 +143,36 @@ def test_a_cashier_works_a_camera_lane_by_keyboard_and_scanner(start, visit, tmp
     expect(total).to_have_text("1.45")
     service.sell(basket, {SOAP: 2})
     expect(total).to_have_text("2.90")
+    service.sell(basket, {SOAP: 3})
+    expect(total).to_have_text("4.35")
+    for name, price in ((APPLE, "1.80"), (COLA, "2.10")):  # It need not report a sale.
+        service.bill(name, lane="1")
+        expect(total).to_have_text(price)
+
+
+def test_what_the_cashier_sees_is_what_is_sold_however_slow_the_link(service, visit):
+    service.bill(SOAP, lane="1")
+    service.bill(TEA_BACK, COLA)
+    page, held = visit(service.cashier), []
+    page.get_by_label("Lane").select_option("uploads")
+    page.locator("#recent button", has_not_text="1.45").click()
+    button(page, "Other").click()
+    button(page, f"One more {COLA}").click()
+    expect(page.locator("#count")).to_have_text("3 items")
+    page.keyboard.type("blueb\n")
+    expect(page.get_by_label("Total")).to_have_text("7.45")
+
+    page.route(re.compile("/lookup|/sale"), lambda route: held.append(route))
+    page.keyboard.type(f"{GUM}\n")
+    page.keyboard.press("F9")
+    expect(page.locator("#toast")).to_contain_text("Confirm again")
+    eventually(lambda: page.evaluate("true") and held).pop().continue_()
+    expect(page.get_by_label("Total")).to_have_text("8.40")
+    page.keyboard.press("F9")
+    button(page, f"One less {COLA}").click()
+    eventually(lambda: page.evaluate("true") and held).pop().continue_()
+    expect(page.locator("#state")).to_have_text("Sold")
+    assert latest(service)["sale"]["total"] == page.get_by_label("Total").inner_text() == "8.40"
 
 
 def test_a_manager_adds_prices_renames_and_retires_and_names_stay_text(service, visit):

@@ -105,14 +105,36 @@ def test_another_models_products_are_matched_by_former_name_or_barcode(start, gr
 def test_a_retired_product_is_flagged_until_it_is_brought_back(service):
     ok(service.change(GUM, retired=True))
     basket = service.bill(GUM, APPLE)
-    assert basket["needs_review"]
-    assert GUM not in basket["counts"]
+    assert {item["name"]: item["doubts"] for item in basket["items"]} == {GUM: ["retired"], APPLE: []}
+    assert (basket["needs_review"], basket["total"]) == (True, None)
+    assert not any(GUM in item["alternatives"] for item in basket["items"])
     assert (GUM in listed(service), listed(service, retired=True)) == (False, [GUM])
     ok(service.change(GUM, retired=False))
     assert [service.bill(GUM, APPLE)[key] for key in ("counts", "needs_review")] == [{GUM: 1, APPLE: 1}, False]
     for name in NAMES:
         ok(service.change(name, retired=True))
     assert "retired" in service.bill(GUM)["reason_codes"]
+
+
+def test_a_retired_product_does_not_pass_as_its_look_alike(service):
+    service.add(CREAM, CREAM, price="4.50")
+    service.add("Rose cream, light", CREAM, price="5.50")
+    ok(service.change(CREAM, retired=True))
+    assert service.bill(CREAM)["needs_review"]
+
+
+def test_a_sale_loses_no_line_and_keeps_its_prices_when_it_is_replaced(service):
+    ok(service.change(COLA, barcode="96385074"))
+    basket = service.bill(COLA)
+    assert basket["items"][0]["barcode"] == "96385074"
+    twice = f'{{"counts": {{"{COLA}": 1, "{COLA}": 2}}}}'
+    refused = service.put(
+        f"/v1/baskets/{basket['id']}/sale", content=twice, headers={"content-type": "application/json"}
+    )
+    assert (refused.status_code, "given 2 times" in refused.text) == (422, True)
+    assert service.sell(basket, {COLA: 1.0, SOAP: 1})["sale"]["total"] == "3.55"
+    ok(service.change(SOAP, price="9.00"))
+    assert service.sell(basket, {COLA: 2, SOAP: 1})["sale"]["total"] == "5.65"
 
 
 def test_the_latest_change_to_a_price_holds(start, grid, tmp_path):

@@ -1,5 +1,7 @@
 """Baskets, their sales, and the lanes that they come from."""
 
+import json
+from collections import Counter
 from collections.abc import Callable
 from datetime import datetime
 from typing import Annotated, Any
@@ -8,6 +10,7 @@ from fastapi import Header, Path, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from natsort import natsorted
 
+from ...io.errors import InputError
 from ...io.photos import encode_photo, resize, scaled, size_of
 from ..baskets import StoredBasket
 from ..checkout import Retry
@@ -35,6 +38,13 @@ def _shown(basket: StoredBasket) -> dict[str, Any]:
     counts = {line["name"]: line["quantity"] for line in basket.sale["lines"]}
     sale = basket.sale | {"counts": counts, "corrected": bool(basket.missed or basket.extra)}
     return basket.receipt | about | {"sale": sale}
+
+
+def _refuse_repeats(pairs: list[tuple[str, Any]]) -> None:
+    """JSON readers keep only the last of a repeated key, which would drop a line of the sale."""
+    for key, times in Counter(key for key, _ in pairs).items():
+        if times > 1:
+            raise InputError(f"{key!r} is given {times} times; give each product once, with its whole quantity")
 
 
 async def _settled(shop: Shop, change: Callable[..., StoredBasket], *arguments: Any) -> dict[str, Any]:
@@ -91,8 +101,9 @@ async def get_basket_photo(shop: TheShop, id: BasketId) -> Response:
 
 
 @router.put("/v1/baskets/{id}/sale", response_model=schemas.Basket)
-async def report_sale(shop: TheShop, id: BasketId, report: schemas.SaleReport) -> Any:
+async def report_sale(request: Request, shop: TheShop, id: BasketId, report: schemas.SaleReport) -> Any:
     """Say what was really sold, in place of any earlier report. The till has learnt from it when this returns."""
+    json.loads(await request.body(), object_pairs_hook=_refuse_repeats)
     return await _settled(shop, shop.checkout.report_sale, id, report.counts)
 
 

@@ -4,7 +4,7 @@ from datetime import date, datetime
 from decimal import Decimal
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StrictBool, StrictInt
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, StrictBool, StrictInt
 
 from ...io.coco import clean_name
 from ...io.errors import printable
@@ -16,6 +16,12 @@ def _one_line(text: str) -> str:
     return name
 
 
+def _whole(number: object) -> object:
+    """Systems that also sell by weight write 2 as 2.0, and JSON Schema counts that an integer."""
+    return int(number) if isinstance(number, float) and number.is_integer() else number
+
+
+Quantity = Annotated[StrictInt, Field(ge=0, le=999), BeforeValidator(_whole)]
 Name = Annotated[str, Field(max_length=200), AfterValidator(_one_line)]
 Code = Annotated[str, Field(max_length=64), AfterValidator(_one_line)]
 Price = Annotated[Decimal, Field(gt=0, lt=10**9, decimal_places=4, examples=["1.20"])]
@@ -29,7 +35,7 @@ class _Request(BaseModel):
 
 
 class SaleReport(_Request):
-    counts: dict[Annotated[str, Field(max_length=400)], Annotated[StrictInt, Field(ge=0, le=999)]] = Field(
+    counts: dict[Annotated[str, Field(max_length=400)], Quantity] = Field(
         max_length=500, description="What was really sold, by name, SKU or barcode", examples=[{"Cola": 2}]
     )
 
@@ -65,6 +71,7 @@ class Item(BaseModel):
     box: Box
     score: float
     sku: str | None
+    barcode: str | None = None
     unit_price: Money | None
     alternatives: list[str]
     doubts: list[str]

@@ -7,6 +7,7 @@ const SHOWN = 6;
 export function finder(input, list, choose) {
   let found = [];
   let active = -1;
+  let lookups = 0;
 
   function show() {
     list.replaceChildren(
@@ -71,7 +72,8 @@ export function finder(input, list, choose) {
       take(found[active]);
     } else if (event.key === "Enter" && text && !event.ctrlKey) {
       clear(); // At once, since the next scan may come before the answer.
-      enter(text).catch(complain);
+      lookups++;
+      enter(text).catch(complain).finally(() => lookups--);
     }
   };
   document.addEventListener("click", (event) => event.target === input || search(""));
@@ -80,5 +82,5 @@ export function finder(input, list, choose) {
     if (isText) input.focus();
     if (event.key === "Escape") clear();
   });
-  return { clear };
+  return { clear, isLookingUp: () => lookups > 0 };
 }

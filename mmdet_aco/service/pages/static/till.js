@@ -26,6 +26,8 @@ let products = new Map();
 let naming = null;
 let busy = false;
 let hasPhoto = false;
+// The id of the basket that the page last took up from a point-of-sale system.
+let followed = null;
 // The lane's latest baskets, newest first, or null until they are read.
 let recent = null;
 
@@ -33,6 +35,7 @@ const lane = () => lanes.find(({ name }) => name === byId("lane").value);
 const hasCamera = () => lane() !== undefined && lane().camera !== "none";
 const isOpen = () => basket?.state === "open";
 const doubtful = () => items.filter((item) => item.doubts?.length);
+const isEdited = () => JSON.stringify(items) !== JSON.stringify(itemsOf(basket));
 const nameOf = (id) => products.get(id).name;
 
 // As the service prices a sale: what the receipt showed holds.
@@ -123,7 +126,7 @@ function sureLine([id, quantity]) {
     ? [
         iconButton("minus", `One less ${name}`, () => remove(last()), { id: `less-${id}` }),
         el("span", {}, quantity),
-        iconButton("plus", `One more ${name}`, () => add(products.get(id)), { id: `more-${id}` }),
+        iconButton("plus", `One more ${name}`, () => add(products.get(id), null), { id: `more-${id}` }),
       ]
     : el("span", {}, `× ${quantity}`);
   return el(
@@ -224,6 +227,7 @@ function focusNext() {
 }
 
 function settle(item, productId) {
+  if (busy) return;
   Object.assign(item, { productId, doubts: [] });
   naming = null;
   draw();
@@ -231,6 +235,7 @@ function settle(item, productId) {
 }
 
 function question(item) {
+  if (busy) return;
   if (!item.doubts.length) item.doubts = ["asked"];
   draw();
   byId("lines").children[doubtful().indexOf(item)].querySelector(".choice")?.focus();
@@ -242,16 +247,18 @@ function nameBySearch(item) {
   byId("search").focus();
 }
 
-function add(product) {
+/** Adds a line, or gives the product's name to the item `unnamed`. */
+function add(product, unnamed = naming) {
   if (!isOpen() || busy) return toast(`${product.name} was not added, as the basket is closed`, "bad");
   if (product.retired) return toast(`${product.name} is retired`, "bad");
   products.set(product.id, product);
-  if (naming) return settle(naming, product.id);
+  if (unnamed) return settle(unnamed, product.id);
   items.push({ productId: product.id });
   draw();
 }
 
 function remove(item) {
+  if (busy) return;
   items = items.filter((other) => other !== item);
   if (naming === item) naming = null;
   draw();
@@ -274,15 +281,20 @@ async function latestBaskets() {
   return (await api("GET", `/v1/baskets?${query({ lane: lane()?.name ?? UPLOADS, limit: 8 })}`)).baskets;
 }
 
-/** A point-of-sale system may bill and settle this lane's baskets. The page keeps up, but never leaves an open one. */
+/** A point-of-sale system may bill and settle this lane's baskets. The page keeps up, but never drops a cashier's work. */
 async function follow() {
   const before = recent;
   const latest = await latestBaskets();
   if (busy || recent !== before || JSON.stringify(latest) === JSON.stringify(before)) return;
   const shown = latest.find(({ id }) => id === basket?.id);
-  const arrived = before && lane() && latest[0].id !== before[0]?.id && latest[0].state === "open";
-  if (arrived && (shown ?? basket)?.state !== "open") return act(() => open(latest[0]));
-  if (shown && shown.state !== basket.state) return act(() => open(shown));
+  const arrived = before && lane() && lane().name !== UPLOADS && latest[0].id !== before[0]?.id && latest[0].state === "open";
+  const inHand = (shown ?? basket)?.state === "open" && (basket.id !== followed || isEdited());
+  if (arrived && !inHand) {
+    followed = latest[0].id;
+    return act(() => open(latest[0]));
+  }
+  if (arrived) toast("This lane has a newer basket than the one shown", "bad");
+  if (shown && JSON.stringify([shown.state, shown.sale]) !== JSON.stringify([basket.state, basket.sale])) return act(() => open(shown));
   recent = latest;
   drawRecent();
 }
@@ -331,7 +343,7 @@ async function undo() {
 }
 
 async function readLanes() {
-  lanes = (await api("GET", "/v1/lanes")).lanes.filter(({ name }) => name !== UPLOADS);
+  lanes = (await api("GET", "/v1/lanes")).lanes.sort((a, b) => (a.name === UPLOADS) - (b.name === UPLOADS));
 }
 
 async function preview() {
@@ -349,7 +361,7 @@ async function preview() {
 const search = finder(byId("search"), byId("found"), add);
 byId("bill").onclick = () => bill();
 byId("upload").onclick = () => chooseFile(byId("file"), bill);
-byId("confirm").onclick = () => act(confirm);
+byId("confirm").onclick = () => (search.isLookingUp() ? toast("A scan is still on its way. Confirm again", "bad") : act(confirm));
 byId("void").onclick = () => act(voidBasket);
 byId("undo").onclick = () => act(undo);
 byId("next").onclick = () => act(async () => clear());
@@ -382,7 +394,7 @@ document.addEventListener("keydown", (event) => {
 await act(async () => {
   await readLanes();
   byId("lane").append(...lanes.map(({ name }) => el("option", { value: name, selected: name === localStorage.lane }, name)));
-  byId("lane-choice").hidden = !lanes.length;
+  byId("lane-choice").hidden = lanes.every(({ name }) => name === UPLOADS);
   if (location.hash) await open(await api("GET", `/v1/baskets/${encodeURIComponent(location.hash.slice(1))}`));
 });
 preview();
