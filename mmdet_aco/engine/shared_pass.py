@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from mmengine.hooks import EMAHook
 
-from ..evaluation.metrics import DenseCocoMetric, RPCMetric
+from ..evaluation import metrics  # Not its classes: importing it first leads here before they exist.
 from ..io.pseudo_labels import PseudoLabel
 
 
@@ -22,7 +22,10 @@ def sees_as_validation_does(runner: Any, label_pipeline: Sequence[Any]) -> bool:
     return (
         bool(own_pipeline)
         and _image_steps(own_pipeline) == _image_steps(label_pipeline)
-        and all(isinstance(metric, RPCMetric | DenseCocoMetric) for metric in runner.val_loop.evaluator.metrics)
+        and all(
+            isinstance(metric, metrics.RPCMetric | metrics.DenseCocoMetric)
+            for metric in runner.val_loop.evaluator.metrics
+        )
         and not any(isinstance(hook, EMAHook) for hook in runner.hooks)
     )
 

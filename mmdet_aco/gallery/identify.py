@@ -89,6 +89,7 @@ class Identifier:
         catalogue = read_catalogue(exemplars, photos)
         self.products, (self._encoder, self._side) = catalogue.products, pretrained_by_kind(encoder)
         folder = Path(cache or user_cache_path("mmdet_aco")) / "held-views"
+        folder.mkdir(parents=True, exist_ok=True)
         recipe = fingerprint((segmenter, _VIEWS), [pretrained_folder(encoder) / "model.safetensors"])
         files = [
             folder / f"{fingerprint((recipe, path.resolve(), view.box, view.mask), [path])}.npy"

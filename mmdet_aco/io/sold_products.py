@@ -104,7 +104,8 @@ def sold_products(
     cleaned = {cells: _cleaned(path, line, cells) for cells, line in lines.items()}
     groups, products = _grouped(list(dict.fromkeys(cleaned.values()))), list(known)
     next_id = 1 + max((int(one.id) for one in known if str(one.id).isdigit()), default=0)
-    used, names = {cell_key(one.name) for one in known}, {}
+    used = {cell_key(one.name) for one in known}
+    names: dict[Goods, str] = {}
     for group, product in zip(groups, _known_products(path, groups, known), strict=True):
         if product is None:
             first, name = group[0], clean_name(group[0].label)

@@ -52,13 +52,18 @@ def test_twins_need_their_print_or_their_size_to_part_them(likeness, gaps, unset
     assert matches.unsettled_twins(POLICY).any() == unsettled
 
 
+@pytest.mark.parametrize(("likeness", "gap", "wrong"), [(0.6, 0.08, True), (0.6, -0.08, False), (0.8, 0.08, False)])
+def test_a_slightly_large_item_is_doubted_unless_it_shows_nothing_but_its_product(likeness, gap, wrong):
+    assert matches_of([likeness, 0.1], usual_gap=[gap]).wrong_size(POLICY, np.ones(1, bool)).tolist() == [wrong]
+
+
 @pytest.mark.parametrize(
     ("gaps", "wrong"),
     [
         ([0.02, -0.03, 0.2], [False, False, True]),
         ([0.13, 0.12, 0.14], [False, False, False]),  # The camera was nudged.
         ([0.3, 0.3, 0.3], [True, True, True]),
-        ([0.08, -0.08], [True, False]),
+        ([0.04, -0.07, -0.08], [False, False, False]),  # The others lie on one another.
         ([0.13, np.nan], [True, False]),
     ],
 )

@@ -42,7 +42,7 @@ def _minutes_in_format_1(given: FitInputs) -> float:
 
 
 def _train_and_examine(
-    training: "Training", item: float, start: ModelFolder | None, deadline: float | None
+    training: "Training", item: float | None, start: ModelFolder | None, deadline: float | None
 ) -> tuple[Any, Examination]:
     """Returns the loop of the last attempt. If the detector is at fault, and time is not limited, there is a second."""
     seconds = None
@@ -144,7 +144,7 @@ def fit(
             run, cut.catalogue, groundwork, real, val_file, first_weights, minutes, steps, seed, options or {}
         )
         deadline = began + 60 * minutes if minutes else None
-        loop, examination = _train_and_examine(training, item_size or groundwork.opinion.item, given.start, deadline)
+        loop, examination = _train_and_examine(training, item_size, given.start, deadline)
 
         model = loop.folder / "model"
         from_sales = settle_sales(model, plan, given.new_names, max_error, run) if plan else None

@@ -90,11 +90,14 @@ class Training:
         backbone = backbone_options(None) if narrow else {"model.detector.backbone.init_cfg": None}
         return backbone | {"load_from": str(file)}
 
-    def attempt(self, name: str, item: float, seconds: float | None, start: ModelFolder | None, in_full: bool) -> Any:
+    def attempt(
+        self, name: str, item: float | None, seconds: float | None, start: ModelFolder | None, in_full: bool
+    ) -> Any:
         """Train or resume in the run's folder ``name``, and return the loop. Its model is in ``rounds/model`` there.
 
         Args:
-            item: The first guess at a usual item's size, in photo lengths.
+            item: The first guess at a usual item's size, in photo lengths. By default it is the one that
+                ``start`` was trained for, or else the second opinion's.
             start: A model to continue, for a part of the usual steps unless ``in_full``.
         """
         work_dir, ground = self.run / name, self.groundwork
@@ -102,6 +105,7 @@ class Training:
             "base_channels" in start.card.detector["backbone"] if start else self.backbone == backbone_options(None)
         )
         profile, most_items = PROFILES[not narrow, on_gpu()], most_items_for(ground.opinion.crowd)
+        item = item or (profile.target_item_px / start.card.long_side if start else ground.opinion.item)
         # Until real boxes show otherwise, sizes in the catalogue say little, so every product is shown at many.
         guesses = (even_scales(self.catalogue, 0.7) * np.sqrt(mask_areas(self.catalogue))).round(2).tolist()
         if ground.cut_out_sides:
