@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.stats import hypergeom
 
 from ...evaluation.bounds import CONFIDENCE, baskets_needed, upper_bound
 
@@ -11,6 +12,7 @@ from ...evaluation.bounds import CONFIDENCE, baskets_needed, upper_bound
 CAUTIONS = (0.7, 0.85, 1.0, 1.2, 1.45, 1.75)
 # Logs have mistakes too, but not in more of their baskets than this.
 _DIRTIEST_LOG = 0.1
+_CHANCE = 0.2
 
 
 @dataclass(frozen=True)
@@ -81,7 +83,12 @@ def set_limits(right: np.ndarray, passes: Mapping[float, np.ndarray], max_error:
         return max(proven, key=lambda one: (one.passed, one.caution == 1))
     if not usual.broken:
         return usual
-    tighter = [one for one in tried if one.caution >= 1]
+
+    def by_chance(one: Promise) -> float:
+        """How likely as many flags, given at random, would be to catch as many wrong baskets."""
+        return hypergeom.cdf(one.passed_wrong, usual.passed, usual.passed_wrong, one.passed)
+
+    # Caution catches the log's own mistakes only by chance, and flagging more for those would just waste a cashier.
+    tighter = [one for one in tried if one.caution > 1 and one.passed and by_chance(one) <= _CHANCE]
     kept = [one for one in tighter if not one.broken]
-    # If no caution helps, the mistakes are probably the log's, and flagging more would only waste a cashier.
-    return kept[0] if kept else min(tighter, key=lambda one: one.passed_wrong / one.passed)
+    return kept[0] if kept else min([usual, *tighter], key=lambda one: one.passed_wrong / one.passed)

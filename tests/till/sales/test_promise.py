@@ -27,10 +27,11 @@ def test_review_is_loosened_only_on_proof():
     assert (many.caution, many.proven) == (CAUTIONS[0], True)
 
 
-def test_review_is_tightened_until_the_wrong_basket_is_flagged():
-    clearness = np.r_[1.3, np.linspace(1, 3, 40)]
+@pytest.mark.parametrize(("its_clearness", "caution", "wrong"), [(1.1, 1.2, 0), (1.7, 1, 1)])
+def test_review_is_tightened_for_a_wrong_basket_that_was_nearly_flagged(its_clearness, caution, wrong):
+    clearness = np.r_[its_clearness, np.linspace(1, 3, 40)]
     promise = set_limits(np.arange(41) > 0, {caution: clearness > caution for caution in CAUTIONS}, 0.01)
-    assert (promise.caution, promise.passed_wrong) == (1.45, 0)
+    assert (promise.caution, promise.passed_wrong, promise.broken) == (caution, wrong, bool(wrong))
 
 
 @pytest.mark.parametrize(("wrong", "hopeless"), [(5, False), (40, True)])
