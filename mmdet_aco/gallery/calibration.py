@@ -24,8 +24,6 @@ _RAISED = "min_product_score", "min_known_score", "lookalike_share"
 # Crops this share of all apart show other baskets, and those keep at least this much of their score.
 _APART, _LEAST_CARRY_OVER = 0.1, 0.6
 _SIZE_SPREADS, _EXCESS_SPREADS = 3.5, 2.0
-# A pack that can be seen under another adds a fifth to its area, or more.
-_LEAST_EXCESS = float(np.log(1.2) / 2)
 # Left out of a catalogue, a product scores up to this many times its likeness to the nearest other, as a share of
 # that one's typical score. Past the limits, too many true items would be flagged, or too many strangers pass.
 _STRANGER_FACTOR, _TYPICAL_SHARES = 1.3, (0.5, 0.74)
@@ -186,7 +184,7 @@ def fit_gallery(views: Views, crops: Crops | None = None) -> Gallery:
             policy,
             max_size_gap=_SIZE_SPREADS * size_spread,
             max_usual_gap=_SIZE_SPREADS * spread,
-            max_excess=max(_EXCESS_SPREADS * spread, _LEAST_EXCESS),
+            max_excess=_EXCESS_SPREADS * spread,
         ),
         usual_footprints=usual,
         typical_scores=typical,

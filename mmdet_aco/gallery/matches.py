@@ -35,7 +35,7 @@ class MatchPolicy:
             usual for it at the till. Calibrated on real items.
         max_excess: A tighter limit on the second gap for an item that is too large, since it may hide another.
         sure_share: With this share of its product's typical score, a crop shows that product and nothing else.
-        max_zoom: How much of the second gap is put down to the camera, if the basket's other items share it.
+        max_zoom: How much of the second gap is put down to the camera, if all the basket's items share it.
         twin_likeness: Products whose catalogue photos are this alike may be two sizes of one design.
         twin_margin, twin_size_margin: The lead over such a twin that the print needs, or else the log size.
     """
@@ -123,8 +123,9 @@ class Matches:
     def wrong_size(self, policy: MatchPolicy, in_basket: np.ndarray) -> np.ndarray:
         """The crops that are larger or smaller than their products: another size, two packs, or a hidden one."""
         measured = self.usual_gap[in_basket & np.isfinite(self.usual_gap)]
-        zoom = np.median(measured).clip(-policy.max_zoom, policy.max_zoom) if len(measured) > 2 else 0
-        # What the others share may excuse an item, and cannot accuse one that has its usual size.
+        # Only what all items share is put down to the camera. It may excuse an item, and cannot accuse one.
+        shared = np.clip(0, measured.min(), measured.max()) if len(measured) > 2 else 0
+        zoom = np.clip(shared, -policy.max_zoom, policy.max_zoom)
         gaps = self.usual_gap - np.clip(zoom, np.minimum(self.usual_gap, 0), np.maximum(self.usual_gap, 0))
         impure = self.likeness[:, 0] < policy.sure_share * np.where(self.typical[:, 0] > 0, self.typical[:, 0], np.inf)
         return (

@@ -62,6 +62,7 @@ def test_a_slightly_large_item_is_doubted_unless_it_shows_nothing_but_its_produc
     [
         ([0.02, -0.03, 0.2], [False, False, True]),
         ([0.13, 0.12, 0.14], [False, False, False]),  # The camera was nudged.
+        ([-0.03, 0.04, 0.12], [False, False, True]),
         ([0.3, 0.3, 0.3], [True, True, True]),
         ([0.04, -0.07, -0.08], [False, False, False]),  # The others lie on one another.
         ([0.13, np.nan], [True, False]),
