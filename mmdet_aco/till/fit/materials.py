@@ -64,7 +64,10 @@ def real_counters(till: Calibrated, long_side: int) -> Iterator[np.ndarray]:
         areas(evidence.detections.boxes).sum() / np.prod(seen.size)
         for seen, evidence in zip(till.photos, till.evidence, strict=True)
     ]
-    for index in evenly(np.flatnonzero(np.array(covered) <= np.median(covered)).tolist(), _COUNTERS):
+    # An item that was sold and not found would be taught as part of the counter.
+    matched = till.teaching.photos if till.teaching else {}
+    whole = np.array([not (seen.path in matched and matched[seen.path].match.fault) for seen in till.photos])
+    for index in evenly(np.flatnonzero(whole & (covered <= np.median(covered))).tolist(), _COUNTERS):
         seen, evidence = till.photos[index], till.evidence[index]
         boxes = evidence.detections.boxes
         if evidence.matches is not None:

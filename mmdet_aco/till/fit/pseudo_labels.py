@@ -29,7 +29,7 @@ def _in_file(seen: SeenPhoto, trusted: Detections, doubtful: np.ndarray, rejecte
 def label_by_sale(seen: SeenPhoto, evidence: Evidence, matched: MatchedPhoto) -> PseudoLabel:
     """The sale vouches for weak boxes, and where it fits, says that the other boxes are no items."""
     found, match = matched.found, matched.match
-    trusted = match.confirmed | match.deduced | ((match.labels >= 0) & (found.scores >= ACCEPT))
+    trusted = match.confirmed | match.deduced | ((match.labels >= 0) & ((found.scores >= ACCEPT) | (not match.fault)))
     doubtful = found.boxes[~trusted & ~match.spurious]
     if match.fault:
         doubtful = np.concatenate([doubtful, evidence.photo.novel])

@@ -23,6 +23,7 @@ _WEAK_CLAIM, _STRONG_CLAIM = 0.2, 0.45
 # Two boxes that share this much of the smaller may be one item.
 _SAME_ITEM = 0.6
 _NESTED = 0.85
+_APART = 0.1
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,9 @@ class BasketMatch:
 def _labels(found: Detections, claims: np.ndarray, counts: np.ndarray, shared: np.ndarray) -> np.ndarray:
     # A confident box needs no claim, and a weak one needs more of a claim the weaker it is.
     confident = found.scores >= ACCEPT
-    presence = found.scores.clip(max=_SURE_SCORE) - ACCEPT + np.where(confident, 0.01, -_WEAK_CLAIM)
+    # Most weak boxes are parts of confident ones. One that lies apart may be the item that the detector must learn.
+    apart = ~(shared & confident).any(1)
+    presence = found.scores.clip(max=_SURE_SCORE) - ACCEPT + np.select([confident, apart], [0.01, _APART], -_WEAK_CLAIM)
     # A picture on a pack must not stand in for an item that is hidden.
     sizes = areas(found.boxes)
     nested = (
