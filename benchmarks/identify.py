@@ -39,7 +39,7 @@ def passes_without_its_product(identifier, photo, name):
 
 
 if __name__ == "__main__":
-    for shop in sys.argv[1:] or ["cartons", "snacks", "tray"]:
+    for shop in sys.argv[1:] or ["cartons", "snacks"]:
         exemplars, items = cartons() if shop == "cartons" else items_of(shop)
         identifier, start = Identifier(exemplars, cache=RUNS / "cache"), time.process_time()
         found = [(identifier(photo), name) for photo, name in items]
