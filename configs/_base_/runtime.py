@@ -4,6 +4,7 @@ default_scope = "mmdet"
 default_hooks = dict(
     logger=dict(type="LoggerHook", interval=50, log_metric_by_epoch=False),
     checkpoint=dict(type="StageCheckpointHook", by_epoch=False, interval=5000, max_keep_ckpts=2, save_last=False),
+    divergence=dict(type="DivergenceHook"),
 )
 log_processor = dict(type="LogProcessor", window_size=50, by_epoch=False)
 env_cfg = dict(mp_cfg=dict(mp_start_method="fork", opencv_num_threads=0), dist_cfg=dict(backend="nccl"))

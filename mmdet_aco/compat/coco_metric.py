@@ -19,8 +19,9 @@ def _by_name(compute: Any, metric: Any, args: tuple[Any, ...], kwargs: dict[str,
     if not (metric.dataset_meta or {}).get("labels_follow_classes") or not results or "anns" in results[0][0]:
         return compute(results)
     content, classes = metric._coco_api.dataset, metric.dataset_meta["classes"]
-    for row, drawn in zip(content["annotations"], as_drawn(content["annotations"]), strict=True):
-        row.update(drawn)
+    # Label Studio and Roboflow number annotations from 0, which to pycocotools means "unmatched".
+    content["annotations"] = [row | {"id": id_} for id_, row in enumerate(as_drawn(content["annotations"]), 1)]
+    metric._coco_api.createIndex()
     id_of = {clean_name(row["name"]): row["id"] for row in content["categories"]}
     if missing := [name for name in classes if name not in id_of]:
         raise InputError(f"CocoMetric's ann_file has no category for {listing(missing)}")

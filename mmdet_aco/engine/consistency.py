@@ -111,18 +111,22 @@ class ConsistencyCheckHook(Hook):
     def judge(self, seen: PseudoLabel) -> PseudoLabel:
         """Keep the confident boxes, and say whether the photo is accepted."""
         seen = self.cleaned(seen)
-        confident = seen.scores >= self.threshold
-        labels, rejected = seen.labels[confident], ""
-        if not confident.any():
+        labels, rejected = seen.labels[seen.scores >= self.threshold], ""
+        if not len(labels):
             rejected = "no confident box"
         elif len(seen.counts) and not counts_agree(self.category_of_label[labels], seen.counts):
             rejected = "the count and the boxes disagree"
+        return self.confident(seen, rejected)
+
+    def confident(self, seen: PseudoLabel, rejected: str) -> PseudoLabel:
+        """A cleaned prediction's confident boxes, with its doubtful ones and the verdict."""
+        confident = seen.scores >= self.threshold
         doubtful = ~confident & (seen.scores >= self.doubt_thr) & (bool(rejected) or self.erase_doubtful)
         return replace(
             seen,
             boxes=seen.boxes[confident],
             scores=seen.scores[confident],
-            labels=labels,
+            labels=seen.labels[confident],
             doubtful=seen.boxes[doubtful],
             rejected=rejected,
         )

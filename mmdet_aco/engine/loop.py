@@ -24,7 +24,6 @@ from ..ops.precision import on_gpu
 from ..structures import Product
 from .checkpoint import require_finite
 from .consistency import ConsistencyCheckHook, unwrapped
-from .guards import DivergenceHook
 from .labelling import Labeller, Predictions, Teacher
 from .preflight import fetch_weights
 from .round_report import Truth, describe, summarise, true_labels
@@ -75,16 +74,14 @@ class IterativePseudoLabelLoop(IterBasedTrainLoop):
         hooks = [hook for hook in runner.hooks if isinstance(hook, ConsistencyCheckHook)]
         if len(hooks) != 1 or runner.param_schedulers:
             raise InputError("IterativePseudoLabelLoop needs one ConsistencyCheckHook, and param_scheduler=None")
-        if not any(isinstance(hook, DivergenceHook) for hook in runner.hooks):
-            runner.register_hook(DivergenceHook())
         self.check, self.model = hooks[0], unwrapped(runner.model)
         self.folder = Path(runner.work_dir, "rounds")
+        fetch_weights(self.model, runner.cfg.get("load_from"))
         self.photos = [path.resolve() for path in unlabelled_photos(**unlabelled)]
         if not self.photos:
             raise InputError(f"{unlabelled['photos']}: the split leaves no unlabelled photos")
         self.first_state, self.schedule_scale = RoundState(variables=dict(variables or {})), schedule_scale
         self.source_config = with_variables(dataloader["dataset"], self.first_state.variables)
-        fetch_weights(self.model, runner.cfg.get("load_from"))
         self.source = build_source(runner, self.source_config, schedule_scale)
         self.truth: Truth = true_labels(runner.val_loop.dataloader.dataset) if runner.val_loop else {}
         if oracle and not self.truth.keys() >= set(self.photos):

@@ -51,10 +51,9 @@ class SalesCheckHook(ConsistencyCheckHook):
         self.names, self.sales = names, {photos[index]: log.sales[sale] for sale, index in ties.items()}
 
     def judge(self, seen: PseudoLabel) -> PseudoLabel:
-        sale, by_count = self.sales.get(seen.path), super().judge(replace(seen, counts=np.zeros(0)))
+        sale, seen = self.sales.get(seen.path), self.cleaned(seen)
         if sale is None or sale.fault:
-            return replace(by_count, counts=seen.counts, rejected=sale.fault if sale else "it has no sale")
-        seen = self.cleaned(seen)
+            return self.confident(seen, sale.fault if sale else "it has no sale")
         boxes, scores, labels = (one[seen.scores >= self.least_score] for one in (seen.boxes, seen.scores, seen.labels))
         items = nms_indices(boxes, scores, _SAME_ITEM, "union")
         merit = np.zeros((len(items), len(self.names)))
@@ -67,6 +66,6 @@ class SalesCheckHook(ConsistencyCheckHook):
         elif (scores[items[~matched]] >= self.threshold).any():
             rejected = "a confident box is on no line of the sale"
         if rejected or not matched.any():
-            return replace(by_count, counts=seen.counts, rejected=rejected or "no confident box")
+            return self.confident(seen, rejected or "no confident box")
         kept = items[matched]
         return replace(seen, boxes=boxes[kept], scores=merit[matched, sold[matched]], labels=sold[matched])

@@ -13,6 +13,7 @@ from .coco import clean_name
 from .errors import InputError, listing
 from .files import PathLike, fingerprint, read_json
 from .labels import is_export, read_labels
+from .layouts import is_part_of_a_set
 from .photos import list_photos, photo_size
 from .rpc_names import parse_rpc_name
 
@@ -64,6 +65,11 @@ def _from_folders(folder: Path) -> Catalogue:
             photo = Photo(len(exemplars) + 1, path.relative_to(folder).as_posix(), *photo_size(path))
             exemplars.append(Exemplar(photo, label))
     products = [Product(label + 1, clean_name(shelf.name)) for label, shelf in enumerate(shelves)]
+    if exemplars and all(is_part_of_a_set(products[view.label].name) for view in exemplars):
+        raise InputError(
+            f"{folder}: its subfolders ({listing(product.name for product in products)}) are parts of a data set, "
+            "not products. Give its COCO, YOLO or labelme labels, or a folder with one subfolder per product"
+        )
     return Catalogue(folder, folder, products, exemplars)
 
 

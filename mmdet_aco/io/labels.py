@@ -21,6 +21,7 @@ _IN_EXPORTS = (
     *_DATA_FILES,
     *NAME_LISTS,
     "labels/classes.txt",
+    "*/_darknet.labels",
     "_annotations.coco.json",
     "*/_annotations.coco.json",
     "annotations/instances_*.json",
@@ -45,6 +46,8 @@ def is_export(folder: Path) -> bool:
     """Whether a folder holds labels, and not just photos."""
     if _label_files(folder) or _data_file_above(folder):
         return True
+    if not any(path.is_dir() for path in folder.iterdir()):
+        return any(folder.glob("*.json"))
     # labelme names each file after its photo.
     photos = {path.stem for path in folder.iterdir() if path.suffix.lower() in SUFFIXES}
     return any(file.stem in photos for file in folder.glob("*.json"))
@@ -63,7 +66,9 @@ def _read(source: Path, photos: PathLike | None, split: Split) -> Annotations:
             return _read(part_for(split, parts, source), photos, split)
         if data_file := _data_file_above(source):
             return replace(read_yolo(data_file, split, source), source=source)
-        return read_labelme(source, photos)
+        return read_labelme(source, split, photos)
+    if source.name == "obj.data":  # Darknet's settings, beside its names.
+        return _read(source.with_name("obj.names"), photos, split)
     suffix = source.suffix.lower()
     if suffix in YAML or source.name in NAME_LISTS:
         return read_yolo(source, split, photos)
@@ -76,7 +81,7 @@ def _read(source: Path, photos: PathLike | None, split: Split) -> Annotations:
     content = read_json(source)
     if isinstance(content, list):
         raise InputError(f"{source}: is a list, as results and Label Studio's own JSON are; give COCO or YOLO labels")
-    return read_labelme(source, photos) if is_labelme(content) else coco_annotations(source, content, photos)
+    return read_labelme(source, split, photos) if is_labelme(content) else coco_annotations(source, content, photos)
 
 
 def read_labels(path: PathLike, photos: PathLike | None = None, clip: bool = True, split: Split = "val") -> Annotations:

@@ -15,6 +15,7 @@ Split = Literal["train", "val"]
 Part = TypeVar("Part")
 
 _SAMPLE = 20
+_PART_OF_A_SET = re.compile(r"(train|val|test)(ing|id|idation)?(20\d\d)?|(jpeg)?images|labels|annotations")
 
 
 def split_named(name: str) -> str | None:
@@ -35,6 +36,24 @@ def part_for(split: Split, parts: Mapping[str, Part], source: PathLike) -> Part:
     return parts[fitting[0]]
 
 
+def files_for(split: Split, files: Sequence[Path], folder: Path) -> list[Path]:
+    """Those of a folder's files that belong to the split, where its subfolders are named for splits."""
+    parts: dict[str, list[Path]] = {}
+    for file in files:
+        part = next(filter(split_named, file.relative_to(folder).parts[:-1]), "other photos")
+        parts.setdefault(part, []).append(file)
+    return part_for(split, parts, folder)
+
+
+def is_part_of_a_set(name: str) -> bool:
+    """Whether this is what data sets call their folders.
+
+    >>> [is_part_of_a_set(name) for name in ("train2019", "JPEGImages", "valid", "test 1", "Train set")]
+    [True, True, True, False, False]
+    """
+    return bool(_PART_OF_A_SET.fullmatch(name.lower()))
+
+
 def photo_folder(file: Path) -> Path:
     """The folder beside a COCO file that its name gives, or else the file's own folder."""
     folder = file.with_name(file.stem.removeprefix("instances_") or file.stem)
@@ -43,6 +62,11 @@ def photo_folder(file: Path) -> Path:
 
 def base_name(name: str) -> str:
     return name.replace("\\", "/").rpartition("/")[2]
+
+
+def is_absolute(name: str) -> bool:
+    """On any system, for a path with forward slashes."""
+    return bool(re.match(r"[A-Za-z]:/|/", name))
 
 
 def _downloaded(name: str) -> str:
@@ -78,7 +102,7 @@ def locate_photos(file: Path, names: Sequence[str], photos: PathLike | None = No
         roots += [above / subset, above] if file.absolute().parent.name.lower() == "annotations" else []
 
     def as_listed(root: Path, name: str) -> str:
-        return base_name(name) if re.match(r"[A-Za-z]:/|/", name) and not _is_there(root / name) else name
+        return base_name(name) if is_absolute(name) and not _is_there(root / name) else name
 
     def spelt(spelling: Callable[[str], str] | None, root: Path, some: Sequence[str]) -> list[str]:
         return [spelling(name) if spelling else as_listed(root, name) for name in some]

@@ -26,7 +26,6 @@ from PIL.WebPImagePlugin import WebPImageFile
 
 from .errors import InputError
 from .files import PathLike, atomic, read_bytes
-from .times import time_in_name
 
 log = logging.getLogger(__name__)
 
@@ -156,12 +155,12 @@ def is_stored_sideways(path: PathLike) -> bool:
         return _upright_size(image) != image.size
 
 
-def photo_taken(path: PathLike) -> float | None:
-    """The second at which its EXIF data says that it was taken, by the camera's clock."""
+def exif_time(path: PathLike) -> str:
+    """When its EXIF data says that it was taken, by the camera's clock, such as ``2027:01:04 09:30:00``."""
     with _opened(path) as image:
         exif = image.getexif()
         stamp = exif.get_ifd(ExifTags.IFD.Exif).get(ExifTags.Base.DateTimeOriginal) or exif.get(ExifTags.Base.DateTime)
-    return time_in_name(str(stamp))
+    return str(stamp or "")
 
 
 def pixel_count(path: PathLike, data: bytes) -> int:

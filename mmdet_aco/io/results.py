@@ -48,32 +48,35 @@ def _by_file_name(path: PathLike, photos: Sequence[Photo], rows: Rows) -> list[i
     return [known[key] for key in keys]
 
 
-def _by_id(path: PathLike, photos: Sequence[Photo], rows: Rows) -> list[int]:
-    given, ids = [row["image_id"] for row in rows], [photo.id for photo in photos]
-    wanted = set(map(id_text, set(given)))
-    if not wanted <= set(map(id_text, ids)):
-        stems = [_ultralytics_id(photo.name) for photo in photos]
-        if wanted <= set(stems):  # Older versions of Ultralytics write no file_name.
-            return positions(path, "file stem", stems, given)
-    return positions(path, "image_id", ids, given)
+def _ids_are_stems(photos: Sequence[Photo], rows: Rows) -> bool:
+    """Older versions of Ultralytics write no ``file_name``."""
+    wanted = set(map(id_text, {row["image_id"] for row in rows}))
+    ids, stems = {id_text(photo.id) for photo in photos}, {_ultralytics_id(photo.name) for photo in photos}
+    return not wanted <= ids and wanted <= stems
 
 
-def _labels(path: PathLike, truth: Annotations, rows: Rows) -> list[int]:
-    if rows and "file_name" in rows[0]:
+def _ultralytics_ids(path: PathLike, ids: list[Any], given: set[Any], is_old: bool) -> list[Any]:
+    """What its results call the truth's categories. It numbers classes from 1, and its older versions from 0."""
+    first = next((first for first in (0, 1) if set(ids) == set(range(first, first + len(ids)))), None)
+    if first is None:
+        return ids
+    if is_old and not given & {0, len(ids)}:
+        raise InputError(
+            f"{path}: Ultralytics' older results number classes from 0 or from 1, and these could be either; "
+            "write them again with a version that adds file_name"
+        )
+    return [int(id_) - first + (0 not in given) for id_ in ids]
+
+
+def _labels(path: PathLike, truth: Annotations, rows: Rows, by_name: bool, by_stem: bool) -> list[int]:
+    if by_name or by_stem:
         if len(truth.products) == 1:
             return [0] * len(rows)
         if "category_name" in rows[0]:
             return positions(path, "category_name", truth.names, [row["category_name"] for row in rows])
     ids, given = [product.id for product in truth.products], [row["category_id"] for row in rows]
-    # Ultralytics numbers classes from 1, and Label Studio's COCO export of the same project from 0.
-    if (
-        set(ids) == set(range(len(ids)))
-        and 0 not in given
-        and all(
-            "file_name" in row and id_text(row.get("image_id")) == _ultralytics_id(row["file_name"]) for row in rows
-        )
-    ):
-        ids = [int(id_) + 1 for id_ in ids]
+    if by_stem or (by_name and all(id_text(row.get("image_id")) == _ultralytics_id(row["file_name"]) for row in rows)):
+        ids = _ultralytics_ids(path, ids, set(given), is_old=by_stem)
     return positions(path, "category_id", ids, given)
 
 
@@ -86,8 +89,15 @@ def read_results(path: PathLike, truth: Annotations) -> Boxes:
     with expecting(path, "a COCO result file"):
         if not isinstance(rows, list):
             raise InputError(f"{path}: not a COCO result file, which is a list of scored boxes")
-        owners = (_by_file_name if rows and "file_name" in rows[0] else _by_id)(path, photos, rows)
-        boxes = Boxes.of(owners, _labels(path, truth, rows), corners(path, rows), [row["score"] for row in rows])
+        by_name = any("file_name" in row for row in rows)
+        by_stem = not by_name and _ids_are_stems(photos, rows)
+        if by_name:
+            owners = _by_file_name(path, photos, rows)
+        else:
+            ids = [_ultralytics_id(photo.name) if by_stem else photo.id for photo in photos]
+            owners = positions(path, "file stem" if by_stem else "image_id", ids, [row["image_id"] for row in rows])
+        labels = _labels(path, truth, rows, by_name, by_stem)
+        boxes = Boxes.of(owners, labels, corners(path, rows), [row["score"] for row in rows])
     if boxes.score.ndim != 1 or not np.isfinite(boxes.score).all():
         raise InputError(f"{path}: a score is not a finite number")
     return boxes[boxes.photo < len(truth.photos)] if truth.set_aside else boxes

@@ -29,10 +29,12 @@ def _decimal_mark(file: Path, rows: list[Row]) -> str:
     for size in {row.cell(column) for row in rows for column in _SIZE}:
         if re.fullmatch(r"\d{1,2}[.,]\d{3}", size):
             return "." if "," in size else ","
-    unclear = {number for number in numbers if "," in number and is_ambiguous(number)}
+    # In a file of decimals, some number is such as 537.250, which is too large to hold thousands.
+    points_are_clear = not all(re.fullmatch(r"\d\.\d{3}", number) for number in numbers)
+    unclear = {number for number in numbers if ("," in number or not points_are_clear) and is_ambiguous(number)}
     for line, cells in rows:
         if found := unclear.intersection(cells):
-            raise InputError(f"{file}, line {line}: {min(found)} may hold thousands or decimals; remove its comma")
+            raise InputError(f"{file}, line {line}: {min(found)} may hold thousands or decimals; write it as a whole number")
     return "."
 
 

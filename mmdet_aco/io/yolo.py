@@ -12,7 +12,7 @@ from .annotations import Annotations, Photo
 from .coco import clean_name, expecting
 from .errors import InputError
 from .files import PathLike, read_bytes
-from .layouts import Split, part_for, split_named
+from .layouts import Split, files_for, is_absolute, part_for, split_named
 from .outlines import Outline, from_outlines
 from .photos import list_photos, photo_size, readable_photos
 
@@ -37,7 +37,7 @@ def _settings(file: Path) -> dict[str, Any]:
         raise InputError(f"{file}: not valid YAML ({' '.join(str(error).split())})") from None
     if not isinstance(content, dict) or not isinstance(content.get("names"), list | dict):
         raise InputError(f"{file}: not a YOLO data file, which lists its classes under names")
-    return content
+    return {key: value for key, value in content.items() if value not in ("", "null", "~")}
 
 
 def _names(file: Path, names: Any) -> list[str]:
@@ -51,10 +51,15 @@ def _names(file: Path, names: Any) -> list[str]:
 
 
 def _existing(bases: list[Path], entry: str) -> Path:
-    """Roboflow starts each path with a ``../`` too many, and CVAT with a ``data/``."""
+    """Roboflow starts each path with a ``../`` too many, CVAT with a ``data/``, and a moved set with its old place."""
     entry = entry.replace("\\", "/")
-    places = [base / name for name in (entry.removeprefix("../"), entry, entry.removeprefix("data/")) for base in bases]
-    return Path(os.path.abspath(next(filter(os.path.exists, places), places[0])))
+    names = [entry.removeprefix("../"), entry, entry.removeprefix("data/")]
+    if is_absolute(entry):
+        # A last part alone, such as ``images``, could be another split's.
+        parts = entry.split("/")
+        names += ["/".join(parts[first:]) for first in range(1, len(parts) - (split_named(parts[-1]) is None))]
+    places = (base / name for name in names for base in bases)
+    return Path(os.path.abspath(next(filter(os.path.exists, places), bases[0] / names[0])))
 
 
 def _photos_of_split(file: Path, settings: dict[str, Any], split: Split) -> list[Path]:
@@ -79,12 +84,7 @@ def _photos_around(names: Path, split: Split) -> list[Path]:
     """Those under a list of names, or under the folder above it if it lies with the labels."""
     folder = Path(os.path.abspath(names)).parent
     folder = folder.parent if folder.name == "labels" else folder
-    parts: dict[str, list[Path]] = {}
-    for path in list_photos(folder):
-        parts.setdefault(next(filter(split_named, path.relative_to(folder).parts[:-1]), "other photos"), []).append(
-            path
-        )
-    return part_for(split, parts, names)
+    return files_for(split, list_photos(folder), folder)
 
 
 def _label_file(photo: Path) -> Path | None:
@@ -95,10 +95,11 @@ def _label_file(photo: Path) -> Path | None:
 
 
 def _outlines(file: Path, photo: int, size: tuple[int, int], names: list[str], keypoints: bool) -> list[Outline]:
-    outlines = []
+    outlines, seen = [], {""}
     for number, line in enumerate(_lines(file), 1):
-        if not line:
+        if line in seen:  # Ultralytics drops a repeated line too.
             continue
+        seen.add(line)
         try:
             label, *numbers = map(float, line.split()[: 5 if keypoints else None])
             points = np.reshape(numbers, (-1, 2))

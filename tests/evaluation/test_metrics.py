@@ -55,6 +55,7 @@ def test_coco_metric_scores_our_data_sets_by_name(tmp_path, ids, drawn):
     content = drawn(coco([(1, ids[0], [10, 10, 20, 20])], names="zam", photos=1))
     for id_, category in zip(ids, content["categories"], strict=True):
         category["id"] = id_
+    content["annotations"][0]["id"] = 0  # As Label Studio and Roboflow number them.
     write_photo(tmp_path / "1.jpg", np.zeros((80, 100, 3), np.uint8))
     file = str(save(tmp_path / "a.json", content))
     dataset = DATASETS.build({"type": "RPCDataset", "ann_file": file})

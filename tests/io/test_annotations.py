@@ -130,9 +130,10 @@ def test_sku110k_tells_thousands_from_decimals(tmp_path, row, box):
     assert (labelled.boxes.xyxy.tolist(), labelled.photos[0].size) == ([box], (2448, 3264))
 
 
-def test_sku110k_refuses_a_comma_that_may_be_either(tmp_path):
-    (tmp_path / "a.csv").write_text('a.jpg,"1,300",30,"1,460",410,object,2448,3264')
-    with pytest.raises(InputError, match="line 1: 1,300 may hold thousands or decimals"):
+@pytest.mark.parametrize("mark", ",.")
+def test_sku110k_refuses_a_mark_that_may_be_either(tmp_path, mark):
+    (tmp_path / "a.csv").write_text(f'a.jpg,"1{mark}300",30,"1{mark}460",410,object,2448,3264')
+    with pytest.raises(InputError, match=f"line 1: 1{mark}300 may hold thousands or decimals"):
         read_sku110k(tmp_path / "a.csv")
 
 

@@ -85,6 +85,17 @@ LAYOUTS = {
             **yolo("labels/train"),
         },
     ),
+    "moved from Colab": (
+        "train/images",
+        {"data.yaml": "train: /content/set/train/images\nval: null\nnames: [tea, 007]\n", **yolo("train/labels")},
+    ),
+    "moved from Windows": (
+        "images",
+        {"data.yaml": "train: train.txt\nnames: [tea, 007]\n", **yolo("labels")}
+        | {"train.txt": "D:\\set\\images\\1.jpg\nD:\\set\\images\\2.jpg\n"},
+    ),
+    "Roboflow's darknet": ("train", {"train/_darknet.labels": "tea\n007", **yolo("train")}),
+    "a repeated line": ("images", {"classes.txt": "tea\n007", **yolo("labels"), "labels/1.txt": YOLO["1"] * 2}),
     "CVAT's darknet": ("obj_train_data", {"obj.names": "tea\n007\n", **yolo("obj_train_data")}),
     "Label Studio's YOLO": ("images", {"classes.txt": "tea\r\n007\r\n\r\n", "notes.json": {}, **yolo("labels")}),
 }
@@ -115,6 +126,34 @@ def test_labelmes_own_files(tmp_path):
     write(tmp_path / "3.json", shapes("3.jpg", ("tea", "point", [[50, 40]])))
     with pytest.raises(InputError, match=r"3\.json: tea is marked by a point"):
         read_labels(tmp_path)
+
+
+def test_labelme_files_in_subfolders_keep_to_their_split_and_their_namesake(tmp_path):
+    for folder in ("train/monday", "train/tuesday", "val", "train/.trash"):
+        photos(tmp_path / folder)
+        # The second is a copy of the first, as people make for a fixed camera.
+        for stem in "12":
+            write(tmp_path / folder / f"{stem}.json", shapes("1.jpg", ("tea", "rectangle", [[4, 6], [10, 20]])))
+    names = [[photo.name for photo in read_labels(tmp_path, split=split).photos] for split in ("train", "val")]
+    assert names[0] == [f"train/{day}/{stem}.jpg" for day in ("monday", "tuesday") for stem in "12"]
+    assert names[1] == ["val/1.jpg", "val/2.jpg"]
+    (tmp_path / "val/2.jpg").unlink()
+    with pytest.raises(InputError, match=r"repeats the photo val/1\.jpg"):
+        read_labels(tmp_path)
+
+
+def test_labelmes_output_folder_is_a_catalogue(tmp_path):
+    photos(tmp_path / "pictures")
+    write(tmp_path / "labels/1.json", shapes("1.jpg", ("tea", "rectangle", [[40, 60], [10, 20]])))
+    assert [view.box for view in read_catalogue(tmp_path / "labels").exemplars] == [(10, 20, 40, 60)]
+
+
+@pytest.mark.parametrize("folders", [["train/cola", "valid/cola"], ["images"], ["train2019", "val2019"]])
+def test_the_folders_of_a_set_whose_labels_are_not_read_are_no_products(tmp_path, folders):
+    for folder in folders:
+        photos(tmp_path / folder)
+    with pytest.raises(InputError, match="parts of a data set, not products"):
+        read_catalogue(tmp_path)
 
 
 @pytest.mark.parametrize("kind", ["coco", "yolo"])
@@ -151,6 +190,7 @@ def test_namesakes_in_two_folders_are_not_taken_for_one_photo(tmp_path):
         ("data.yaml", "train: images\nnames: {0: a, 2: b}", "with no gap"),
         ("data.yaml", "train: images\nnames: [a, a]", "repeats the product name a"),
         ("data.yaml", "train: absent\nnames: [a, b]", "names absent, and there is no such"),
+        ("data.yaml", "val: /old/valid/images\nnames: [a, b]", "names /old/valid/images, and there is no such"),
         ("data.yaml", "train: other\nnames: [a, b]", "no photo in .* has a text file"),
     ],
 )
@@ -279,7 +319,7 @@ def results_for(tmp_path, names, rows, first_category=1):
     [
         (["0002.jpg", "0003.jpg"], {"image_id": 2, "file_name": "0002.jpg"}, 0),
         (["val/a.jpg", "val/b.jpg"], {"image_id": "b", "file_name": "b.jpg"}, 1),
-        (["a.jpg", "b.jpg"], {"image_id": "b"}, 1),
+        (["a.jpg", "b.jpg"], {"image_id": "b", "category_id": 2}, 1),
         (["0002.jpg", "0003.jpg"], {"image_id": 2}, 1),
         (["x/a.jpg", "y/a.jpg"], {"image_id": 1, "file_name": "C:\\shop\\y\\a.jpg"}, 1),
         (["x/a.jpg", "y/a.jpg"], {"image_id": 2, "file_name": "a.jpg"}, 1),
@@ -306,6 +346,20 @@ def test_results_for_no_one_photo_are_refused(tmp_path, names, given, message):
 def test_ultralytics_first_class_is_the_truths_first_category(tmp_path, first, image_id, label):
     found = results_for(tmp_path, ["a.jpg"], [{"image_id": image_id, "file_name": "a.jpg"}], first)
     assert found.label.tolist() == [label]
+
+
+@pytest.mark.parametrize("first", [0, 1])
+def test_older_ultralytics_results_must_show_where_their_classes_start(tmp_path, first):
+    for given in ([0, 1], [1, 2]):
+        rows = [{"image_id": "a", "category_id": id_} for id_ in given]
+        assert results_for(tmp_path, ["a.jpg"], rows, first).label.tolist() == [0, 1]
+    with pytest.raises(InputError, match="could be either"):
+        results_for(tmp_path, ["a.jpg"], [{"image_id": "a"}], first)
+
+
+def test_a_file_name_is_never_ignored(tmp_path):
+    with pytest.raises(InputError, match="'file_name' is missing"):
+        results_for(tmp_path, ["2.jpg", "1.jpg"], [{"image_id": 1}, {"image_id": 1, "file_name": "1.jpg"}])
 
 
 def test_what_is_written_has_the_fields_that_importers_need(tmp_path):

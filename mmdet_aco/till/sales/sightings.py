@@ -9,7 +9,7 @@ from tqdm import tqdm
 
 from ...inference.quality import changed, thumbnail
 from ...io.errors import InputError
-from ...io.photos import evenly, photo_taken, read_photo, resize, write_photo
+from ...io.photos import evenly, exif_time, read_photo, resize, write_photo
 from ...io.sale_ties import ties_by_name, ties_by_time
 from ...io.sales import SalesLog
 from ...io.times import time_in_name
@@ -44,7 +44,7 @@ def _fullness(small: Sequence[np.ndarray]) -> np.ndarray:
 
 def _photo_times(photos: Sequence[Path]) -> dict[Path, float]:
     """From their names, or else their EXIF data, or else their files: the first clock that most of them have."""
-    for clock in (lambda path: time_in_name(path.name), photo_taken):
+    for clock in (lambda path: time_in_name(path.name), lambda path: time_in_name(exif_time(path))):
         times = {path: time for path in photos if (time := clock(path)) is not None}
         if len(times) > len(photos) / 2:
             return times
