@@ -13,7 +13,8 @@ labelled_share = 0.1
 model = dict(
     type="DPSNet",
     num_classes=1,
-    detector=dict(for_resnet50=dict(init_cfg=dict(checkpoint="hf://timm/resnet50.tv_in1k"))),
+    # Most detectors stop at 100 boxes, and a student would learn the rest of a shelf as background.
+    detector=dict(for_resnet50=dict(init_cfg=dict(checkpoint="hf://timm/resnet50.tv_in1k")), max_per_img=1000),
     backbone=dict(),  # mmdet's init_detector looks for this key.
 )
 custom_hooks = [dict(type="ConsistencyCheckHook", score_thr="labelled", nms_inter=0.7)]

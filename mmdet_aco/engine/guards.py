@@ -1,11 +1,13 @@
 """Hooks against runs that go on without learning what their config says."""
 
-import math
 from typing import Any
 
+import torch
 from mmdet.registry import HOOKS
 from mmengine.hooks import Hook
+from mmengine.optim import OptimWrapper
 
+from ..io.errors import InputError
 from ..models.dpsnet import DPSNet
 from .consistency import unwrapped
 
@@ -31,14 +33,16 @@ class DivergenceHook(Hook):
         self.overflows = 0
 
     def after_train_iter(self, runner: Any, batch_idx: int, data_batch: Any = None, outputs: Any = None) -> None:
-        self.overflows = 0 if math.isfinite(float((outputs or {}).get("loss", 0))) else self.overflows + 1
+        loss = torch.as_tensor((outputs or {}).get("loss", 0))
+        self.overflows = 0 if loss.isfinite() else self.overflows + 1
         # In half precision a loss may overflow now and then, and the scaler skips that step.
         if self.overflows > (_OVERFLOWS if hasattr(runner.optim_wrapper, "loss_scaler") else 0):
             raise diverged(f"the loss of iteration {runner.iter + 1}")
 
     def after_load_checkpoint(self, runner: Any, checkpoint: dict[str, Any]) -> None:
         state = checkpoint.get("optimizer", {})
-        if "param_groups" not in state or not hasattr(runner.optim_wrapper, "optimizer"):
+        # A test never builds its optimiser.
+        if "param_groups" not in state or not isinstance(runner.optim_wrapper, OptimWrapper):
             return
         # mmengine logs the rate of an extra group, which it keeps beside the optimiser's own.
         saved = [*state["param_groups"], *filter(None, [state.get("base_param_settings")])]
@@ -67,3 +71,20 @@ class CountingHeadHook(Hook):
             if groups := metainfo.get("groups"):
                 model.group_products(groups)
             model.check_rate(runner.optim_wrapper)
+
+
+class NoBoxesHook(Hook):
+    """Refuses a training set that has only regions to ignore, which is how ``CocoDataset`` reads CVAT's masks."""
+
+    def before_train(self, runner: Any) -> None:
+        dataset, ignored = runner.train_dataloader.dataset, False
+        for index in range(len(dataset) if hasattr(dataset, "get_data_info") else 0):
+            items = dataset.get_data_info(index).get("instances", ())
+            if not all(item.get("ignore_flag") for item in items):
+                return
+            ignored = ignored or bool(items)
+        if ignored:
+            raise InputError(
+                "every box of the training set is marked iscrowd, so nothing would be learnt. "
+                "Read it with RPCDataset, which takes CVAT's masks as items"
+            )

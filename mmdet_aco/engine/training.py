@@ -20,7 +20,7 @@ from ..io.errors import InputError
 from ..io.files import PathLike, atomic, exclusive
 from ..ops.precision import on_gpu
 from .checkpoint import PlainCheckpointHook
-from .guards import CountingHeadHook, DivergenceHook
+from .guards import CountingHeadHook, DivergenceHook, NoBoxesHook
 from .preflight import check_data, dicts_in
 from .progress import ProgressHook
 
@@ -85,7 +85,7 @@ def train(config: Config, resume: bool | str = False, hooks: Sequence[Hook] = ()
     if torch.__version__ < "2.4" and not on_gpu():
         config.optim_wrapper.get("optimizer", {}).pop("fused", None)  # It was for GPUs alone.
     runner = _build_runner(config)
-    guards = [kind() for kind in (DivergenceHook, CountingHeadHook) if kind not in map(type, runner.hooks)]
+    guards = [kind() for kind in (DivergenceHook, CountingHeadHook, NoBoxesHook) if kind not in map(type, runner.hooks)]
     runner.register_custom_hooks([*guards, *hooks])
     if checkpoint:
         # Scenes are seeded when the loop is built, which is before mmengine restores the run's seed.

@@ -34,7 +34,9 @@ def _decimal_mark(file: Path, rows: list[Row]) -> str:
     unclear = {number for number in numbers if ("," in number or not points_are_clear) and is_ambiguous(number)}
     for line, cells in rows:
         if found := unclear.intersection(cells):
-            raise InputError(f"{file}, line {line}: {min(found)} may hold thousands or decimals; write it as a whole number")
+            raise InputError(
+                f"{file}, line {line}: {min(found)} may hold thousands or decimals; write it as a whole number"
+            )
     return "."
 
 

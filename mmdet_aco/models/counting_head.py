@@ -9,7 +9,15 @@ from mmengine.model import BaseModule
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from ..io.errors import InputError
 from ..ops.density import density_target
+
+# A ReLU that has let nothing through for so many steps has had no gradient either.
+_DEAD_AFTER = 200
+REMEDY = (
+    "Give the head smooth=True, or the paper's rate: "
+    "optim_wrapper.paramwise_cfg=dict(custom_keys=dict(counting_head=dict(lr_mult=1e-5)))"
+)
 
 
 @MODELS.register_module()
@@ -43,6 +51,7 @@ class DualPyramidCountingHead(BaseModule):
         super().__init__(init_cfg=None if smooth else {"type": "Normal", "layer": "Conv2d", "std": 0.001})
         self.num_categories, self.fuse_at, self.stride = num_categories, fuse_at, stride
         self.loss_weight, self.count_weight, self.smooth = loss_weight, count_weight, smooth
+        self.blank_steps = 0
         self.above = sorted((level for level in levels if level > fuse_at), reverse=True)
         self.below = sorted(level for level in levels if level < fuse_at)
         self.fusion = nn.ModuleDict(
@@ -80,6 +89,10 @@ class DualPyramidCountingHead(BaseModule):
 
     def loss(self, maps: Sequence[Tensor], boxes: Sequence[Tensor], categories: Sequence[Tensor]) -> dict[str, Tensor]:
         """Eq. 2's first term: squared error summed over cells. It is averaged over images, as mmdet's are."""
+        if not self.smooth:
+            self.blank_steps = 0 if any(one.any() for one in maps) else self.blank_steps + 1
+            if self.blank_steps >= _DEAD_AFTER:
+                raise InputError(f"the counting head's ReLU has died, and it would count 0 for ever. {REMEDY}")
         errors = [
             one - density_target(corners, kinds, self.num_categories, (one.shape[1], one.shape[2]), self.stride)
             for one, corners, kinds in zip(maps, boxes, categories, strict=True)

@@ -25,6 +25,12 @@ def _merged(model: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, A
     return config.model.to_dict()
 
 
+def _with_cap(model: dict[str, Any], most: int, queries: int | None, num_classes: int) -> dict[str, Any]:
+    """A model that gives up to so many boxes a photo. A DETR has only one for each query and class."""
+    cap = {"max_per_img": min(most, (queries or model.get("num_queries", most)) * num_classes)}
+    return _merged(model, {"test_cfg": {"rcnn": cap} if "roi_head" in model else cap})
+
+
 def mmdet_config(name: str) -> Path:
     """The file of a path, or of a name such as ``mmdet::gfl/gfl_r50_fpn_1x_coco.py``."""
     file = Path(name.replace("mmdet::", f"{Path(mmdet.__file__).parent}/.mim/configs/"))
@@ -41,17 +47,20 @@ def resolve_detector(
     Args:
         detector: A model config. If it has ``cfg_path``, such as ``mmdet::gfl/gfl_r50_fpn_1x_coco.py``,
             its other keys are changes to the model of that file. ``for_resnet50`` has changes to its backbone
-            that are made first, and only if that is torchvision's ResNet-50.
+            that are made first, and only if that is torchvision's ResNet-50. ``max_per_img`` replaces that file's
+            cap on boxes, wherever the detector keeps it, unless the changes to ``test_cfg`` give one.
         num_classes: If given, it is set in every head.
         backbone: Changes to the backbone, which are made last.
     """
     changes = dict(detector)
-    for_resnet50 = changes.pop("for_resnet50", {})
+    for_resnet50, most = changes.pop("for_resnet50", {}), changes.pop("max_per_img", None)
     if base := changes.pop("cfg_path", None):
         stock = Config.fromfile(mmdet_config(base)).model
         own = stock.backbone
         if (own.type, own.get("depth"), own.get("style", "pytorch")) == ("ResNet", 50, "pytorch"):
             stock = _merged(stock, {"backbone": for_resnet50})
+        if most:
+            stock = _with_cap(stock, most, changes.get("num_queries"), num_classes or 1)
         changes = _merged(stock, changes)
     if backbone:
         changes = _merged(changes, {"backbone": backbone})

@@ -14,6 +14,7 @@ from torch import Tensor, nn
 
 from ..compat.nms_types import unsplit
 from ..io.errors import InputError
+from .counting_head import REMEDY
 from .detector_config import resolve_detector
 from .linear import use_onednn
 from .mixed_precision import speed_up, use_bf16
@@ -114,10 +115,7 @@ class DPSNet(BaseDetector):
             return max((group.get("initial_lr", group["lr"]) for group in groups), default=0)
 
         if top_rate(self.counting_head) >= top_rate(self.detector) > 0:
-            raise InputError(
-                "the counting head's ReLU dies at the detector's rate. Give the head smooth=True, or the paper's rate: "
-                "optim_wrapper.paramwise_cfg=dict(custom_keys=dict(counting_head=dict(lr_mult=1e-5)))"
-            )
+            raise InputError(f"the counting head's ReLU dies at the detector's rate. {REMEDY}")
 
     def train_step(self, data: Any, optim_wrapper: Any) -> dict[str, Tensor]:
         if not self._rate_is_checked:

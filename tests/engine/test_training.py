@@ -1,5 +1,6 @@
 import pytest
 import torch
+from helpers import coco, save
 from mmengine.config import Config
 from mmengine.hooks import CheckpointHook
 
@@ -61,3 +62,11 @@ def test_a_stock_loop_counts_by_the_data_sets_super_categories(shelf_photos, toy
     model = train(stock_config(shelf_photos, tmp_path)(**changes)).model
     # The toy set's products have the ids 1 to 10, and their group is the id modulo 3.
     assert model.category_of_label.tolist() == [1, 2, 0, 1, 2, 0, 1, 2, 0, 1]
+
+
+def test_mmdets_own_data_set_may_not_train_on_cvats_masks_as_if_there_were_no_items(shelf_photos, tmp_path):
+    content = coco([(1, 1, [10, 10, 20, 20])], "a")
+    content["annotations"][0]["iscrowd"] = 1
+    data = {"type": "CocoDataset", "ann_file": str(save(tmp_path / "a.json", content)), "metainfo": {"classes": ("a",)}}
+    with pytest.raises(InputError, match="Read it with RPCDataset"):
+        train(stock_config(shelf_photos, tmp_path)(**{"train_dataloader.dataset": data}))

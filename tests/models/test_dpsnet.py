@@ -289,3 +289,28 @@ def test_the_papers_rcnns_have_stock_mmdets_losses_and_gradients(name):
         total, losses = model.parse_losses(model(**data, mode="loss"))
         results.append((losses, torch.autograd.grad(total, [p for p in model.parameters() if p.requires_grad])))
     torch.testing.assert_close(*results, atol=1e-4, rtol=1e-3)
+
+
+def test_a_relu_that_has_died_at_any_rate_stops_the_run():
+    head = DualPyramidCountingHead(in_channels=4, channels=(4,))
+    truth = [torch.tensor([[0.0, 0, 8, 8]])], [torch.tensor([0])]
+    for step in range(350):
+        head.loss([torch.full((1, 2, 2), float(step == 150))], *truth)
+    with pytest.raises(InputError, match="ReLU has died"):
+        head.loss([torch.zeros(1, 2, 2)], *truth)
+
+
+@pytest.mark.parametrize(
+    ("name", "changes", "cap"),
+    [
+        ("atss/atss_r50_fpn_1x_coco.py", {}, 1000),
+        ("atss/atss_r50_fpn_1x_coco.py", {"test_cfg": {"max_per_img": 7}}, 7),
+        ("faster_rcnn/faster-rcnn_r50_fpn_1x_coco.py", {}, 1000),
+        ("deformable_detr/deformable-detr_r50_16xb2-50e_coco.py", {}, 300),
+        ("deformable_detr/deformable-detr_r50_16xb2-50e_coco.py", {"num_queries": 50}, 50),
+    ],
+)
+def test_any_detector_of_noisy_student_can_label_a_whole_shelf(name, changes, cap):
+    model = Config.fromfile(config_path("_base_/noisy_student_sku110k.py")).model
+    limits = resolve_detector({**model.detector, "cfg_path": f"mmdet::{name}", **changes}, model.num_classes).test_cfg
+    assert limits.get("rcnn", limits).max_per_img == cap
