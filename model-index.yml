@@ -44,6 +44,12 @@ Models:
     Metadata:
       Training Data: snacks
       Architecture: [GFL, ResNet-18]
+  - Name: dpsnet_gfl_cabinet
+    In Collection: DPSNet
+    Config: configs/dpsnet_gfl_cabinet.py
+    Metadata:
+      Training Data: cabinet
+      Architecture: [GFL, ResNet-18]
   - Name: noisy_student_gfl_sku110k
     In Collection: Noisy Student
     Config: configs/noisy_student_gfl_sku110k.py

@@ -67,6 +67,7 @@ def test_a_stock_loop_counts_by_the_data_sets_super_categories(shelf_photos, toy
 def test_mmdets_own_data_set_may_not_train_on_cvats_masks_as_if_there_were_no_items(shelf_photos, tmp_path):
     content = coco([(1, 1, [10, 10, 20, 20])], "a")
     content["annotations"][0]["iscrowd"] = 1
-    data = {"type": "CocoDataset", "ann_file": str(save(tmp_path / "a.json", content)), "metainfo": {"classes": ("a",)}}
+    data = {"type": "CocoDataset", "ann_file": str(save(tmp_path / "a.json", content))}
+    data |= {"metainfo": {"classes": ("a",)}, "data_prefix": {"img": ""}}
     with pytest.raises(InputError, match="Read it with RPCDataset"):
         train(stock_config(shelf_photos, tmp_path)(**{"train_dataloader.dataset": data}))

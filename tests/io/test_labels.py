@@ -350,8 +350,8 @@ def test_ultralytics_first_class_is_the_truths_first_category(tmp_path, first, i
 
 @pytest.mark.parametrize("first", [0, 1])
 def test_older_ultralytics_results_must_show_where_their_classes_start(tmp_path, first):
-    for given in ([0, 1], [1, 2]):
-        rows = [{"image_id": "a", "category_id": id_} for id_ in given]
+    for classes in ([0, 1], [1, 2]):
+        rows = [{"image_id": "a", "category_id": id_} for id_ in classes]
         assert results_for(tmp_path, ["a.jpg"], rows, first).label.tolist() == [0, 1]
     with pytest.raises(InputError, match="could be either"):
         results_for(tmp_path, ["a.jpg"], [{"image_id": "a"}], first)

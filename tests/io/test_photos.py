@@ -9,12 +9,13 @@ import pytest
 from helpers import run
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
-from PIL import Image
+from PIL import Image, features
 
 from mmdet_aco.io.errors import InputError
 from mmdet_aco.io.photos import encode_photo, list_photos, named_photos, photo_size, read_photo, readable_photos
 
 RGB = cv2.resize(np.random.default_rng(0).integers(40, 220, (3, 4, 3), np.uint8), (320, 240))
+needs_avif = pytest.mark.skipif(not features.check("avif"), reason="this Pillow, as conda-forge's, has no AVIF")
 
 
 def assert_same(path, expected=RGB):
@@ -29,7 +30,7 @@ def assert_same(path, expected=RGB):
         ("a.jpg", "CMYK"),
         ("a.png", "RGBA"),
         ("a.webp", "RGB"),
-        ("a.avif", "RGB"),
+        pytest.param("a.avif", "RGB", marks=needs_avif),
         ("a.bmp", "RGB"),
         ("货 架.tif", "RGB"),
     ],
@@ -112,7 +113,10 @@ STORED = {
 @pytest.mark.parametrize("orientation", STORED)
 @pytest.mark.parametrize(
     ("name", "options"),
-    [("a.tif", {}), ("a.tif", {"compression": "tiff_lzw"}), ("a.png", {}), ("a.webp", {}), ("a.avif", {"speed": 10})],
+    [
+        *[("a.tif", {}), ("a.tif", {"compression": "tiff_lzw"}), ("a.png", {}), ("a.webp", {})],
+        pytest.param("a.avif", {"speed": 10}, marks=needs_avif),
+    ],
 )
 def test_every_format_is_turned_upright_once(tmp_path, name, options, orientation):
     exif = Image.Exif()
