@@ -3,7 +3,7 @@
 _base_ = "_base_/small_gfl.py"
 
 data_root = "data/cabinet"
-size = (448, 256)
+size, window = (512, 288), (256, 192)
 
 model = dict(
     num_classes=60,
@@ -25,14 +25,14 @@ model = dict(
 )
 custom_hooks = [dict(type="ConsistencyCheckHook", score_thr="count", doubt_thr=0.2, erase_doubtful=True, nms_inter=0.8)]
 default_hooks = dict(rounds=dict(type="RoundVisualizationHook"))
-auto_scale_lr = dict(enable=False, base_batch_size=2)
+auto_scale_lr = dict(enable=False, base_batch_size=4)
 
 load = dict(type="LoadPhoto", long_side=max(size))
 noise = dict(type="PhotoNoise", strength=0.8)
 pack = dict(type="PackDetInputs")
 
 train_dataloader = dict(
-    batch_size=2,
+    batch_size=4,
     num_workers=0,
     dataset=dict(
         type="SyntheticCheckoutDataset",
@@ -40,8 +40,9 @@ train_dataloader = dict(
         exemplars="exemplars.json",
         unlabelled="unlabelled",
         min_pose=0,
-        # Whole scenes: a window seldom shows a corner of the frame, whose clutter the rounds then learn as an item.
-        recipe=dict(size=size, scale=(0.14, 0.28), items=(12, 22), tidy=0.3, huddle=0.6, overhang=0.1, stretch=0.3),
+        recipe=dict(
+            size=size, window=window, scale=(0.16, 0.32), items=(4, 10), tidy=0.3, huddle=0.5, overhang=0.2, stretch=0.3
+        ),
         pipeline=[noise, pack],
     ),
 )
@@ -53,13 +54,13 @@ train_cfg = dict(
         dict(type="LoadAnnotations"),
         load,
         dict(type="EraseDoubtful"),
-        dict(type="RandomWindow", size=size, zoom=(0.7, 1.15), stretch=0.15),
+        dict(type="RandomWindow", size=window, zoom=(0.7, 1.15), stretch=0.15),
         noise,
         pack,
     ],
     source=dict(iters=1600, warmup=0.05, floor=0.1),
-    rounds=dict(count=5, iters=160, lr=0.3, floor=0.1, real_share=0.5, trust_from=0.25),
-    instance=dict(iters=80, lr=0.05, real_share=0.5),
+    rounds=dict(count=5, iters=160, lr=0.4, floor=0.1, real_share=0.5),
+    instance=dict(iters=100, lr=0.05, real_share=0.5),
 )
 
 val_dataloader = test_dataloader = dict(
