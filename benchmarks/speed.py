@@ -143,9 +143,9 @@ def gallery(folder):
     from mmdet_aco.gallery.calibration import fit_gallery
     from mmdet_aco.gallery.gallery import real_crops
     from mmdet_aco.gallery.views import Views
-    from mmdet_aco.inference.dinov2 import EncoderGraph, as_encoder, pretrained_encoder
+    from mmdet_aco.inference.loading import PRINT_ENCODER, pretrained_by_kind
 
-    rng, encoder = np.random.default_rng(0), as_encoder(EncoderGraph(*pretrained_encoder("facebook/dinov2-small")))
+    rng, encoder = np.random.default_rng(0), pretrained_by_kind(PRINT_ENCODER)[0]
     photo, boxes = rng.integers(255, size=(640, 360, 3), dtype=np.uint8), np.tile([20.0, 20, 220, 200], (4, 1))
     width, times = real_crops(photo, boxes, encoder).features.shape[1], []
     for products in (200, 5000):

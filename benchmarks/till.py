@@ -7,14 +7,12 @@ import shutil
 import subprocess
 import time
 
-import numpy as np
 from common import BIN, DATA, RUNS, best_time, run_named, snacks_in_folders
 from networks import beside_detinferencer
 from shops import fitted, score
 
-from mmdet_aco import Till, enroll
+from mmdet_aco import Till
 from mmdet_aco.inference.export import export
-from mmdet_aco.io.coco import read_coco
 from mmdet_aco.io.photos import list_photos
 
 MODEL, VAL = RUNS / "fit-snacks-0/model", DATA / "snacks/val.json"
@@ -22,22 +20,12 @@ FREQUENT = ["Maz Maz ketchup chips", "Mini Lina", "Cheetoz ketchup chips", "Nade
 
 
 def flags(folder):
-    till, truth = Till(export(MODEL, folder / "onnx")), read_coco(VAL)
+    till = Till(export(MODEL, folder / "onnx"))
     print(
         "foreign baskets flagged:",
         sum(till(path).needs_review for path in list_photos(DATA / "rpc-mini/val2019")),
         "of 29",
     )
-    flagged = []
-    for label in np.unique(truth.boxes.label):
-        enroll(folder / "onnx", folder / str(label), remove=[truth.names[label]])
-        till = Till(folder / str(label))
-        flagged.append(
-            [till(truth.path(photo)).needs_review for photo in np.unique(truth.boxes.photo[truth.boxes.label == label])]
-        )
-        print(f"  without {truth.names[label]}: {sum(flagged[-1])} of {len(flagged[-1])}", flush=True)
-        shutil.rmtree(folder / str(label))
-    print(f"baskets flagged with one product removed: {np.concatenate(flagged).mean():.1%}")
 
 
 def enrolment(folder):

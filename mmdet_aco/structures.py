@@ -30,6 +30,12 @@ class Detections:
     def of(cls, boxes: np.ndarray, scores: np.ndarray, labels: np.ndarray, count: float | None) -> "Detections":
         return cls(boxes, scores, labels, np.full(len(boxes), -1), np.zeros(len(boxes)), count)
 
+    def join(self, *others: "Detections") -> "Detections":
+        """With other boxes of the same photo, best first."""
+        columns = map(np.concatenate, zip(self.columns, *(other.columns for other in others), strict=True))
+        joined = Detections(*columns, self.count, self.density, self.patches)  # type: ignore[call-arg, arg-type]
+        return joined[np.argsort(-joined.scores, kind="stable")]
+
     @property
     def columns(self) -> tuple[np.ndarray, ...]:
         return self.boxes, self.scores, self.labels, self.runner_up, self.runner_up_ratio

@@ -81,7 +81,7 @@ def add_prices(parser: ArgumentParser, without: str) -> None:
 
 
 def add_encoder(parser: ArgumentParser) -> None:
-    parser.add_argument("--encoder", metavar="NAME_OR_DIR", help="DINOv2 weights, which name products")
+    parser.add_argument("--encoder", metavar="NAME_OR_DIR", help="SigLIP or DINOv2 weights, which name products")
 
 
 def add_product_tables(parser: ArgumentParser) -> None:

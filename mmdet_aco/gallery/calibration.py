@@ -10,7 +10,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from .gallery import Crops, Gallery, normalised
+from .gallery import Crops, Gallery, normalised, whitening_of
 from .matches import Matches, MatchPolicy
 from .sizes import exemplar_footprints, outlines_at_the_till, usual_footprints
 from .views import Views
@@ -20,13 +20,16 @@ _ADAPTATIONS = 3
 # Real crops resemble one another more than any catalogue photo, whatever they show.
 CORRECTION_DISCOUNT = 0.9
 _TIE = 0.05
-_RAISED = "min_product_score", "min_known_score", "lookalike_share"
+_RAISED = "min_product_score", "min_known_score", "min_supported_score", "lookalike_share"
 # Crops this share of all apart show other baskets, and those keep at least this much of their score.
 _APART, _LEAST_CARRY_OVER = 0.1, 0.6
 _SIZE_SPREADS, _EXCESS_SPREADS = 3.5, 2.0
 # Left out of a catalogue, a product scores up to this many times its likeness to the nearest other, as a share of
 # that one's typical score. Past the limits, too many true items would be flagged, or too many strangers pass.
 _STRANGER_FACTOR, _TYPICAL_SHARES = 1.3, (0.5, 0.74)
+# A flavour that the catalogue lacks may be more alike than any that it has. Support makes up for no less than this
+# share of a usual item's score.
+_HEADROOM, _LEAST_SHARE = 1.15, 0.4
 
 
 def _in_catalogue(views: Views) -> np.ndarray:
@@ -36,8 +39,7 @@ def _in_catalogue(views: Views) -> np.ndarray:
 
 def _whitened(gallery: Gallery, views: Views, covariance: np.ndarray, shift: np.ndarray | float) -> Gallery:
     """Whiten the within-class covariance, so that what remains tells products apart."""
-    spread, axes = np.linalg.eigh(covariance.astype(np.float64))
-    whitening = (axes / np.sqrt(spread.clip(0) + spread.mean() + 1e-9)).astype(np.float32)
+    whitening = whitening_of(covariance)
     # With very few products, their mean is too near each of them to measure angles from.
     products = len(np.unique(views.label))
     real, stands_for_product = views.is_correction[:, None], ~views.is_correction | ~_in_catalogue(views)
@@ -109,7 +111,7 @@ def _lookalike_share(gallery: Gallery) -> float:
     nearest, prototypes = [], normalised(gallery.prototypes)
     for label in np.unique(gallery.label):
         own = gallery.label == label
-        likeness = prototypes[own] @ prototypes[~own].T
+        likeness = (prototypes[own] @ prototypes.T)[:, ~own]
         nearest.append(min(likeness.max(initial=0), gallery.policy.twin_likeness))
     return float(np.clip(_STRANGER_FACTOR * np.quantile(nearest, 0.9), *_TYPICAL_SHARES))
 
@@ -120,10 +122,12 @@ def _calibrated(policy: MatchPolicy, matches: Matches, lookalike_share: float) -
     if (matches.labels[:, 2] < 0).any():
         second, third = best / 2, best / 3
     distinct = matches.margin >= np.quantile(matches.margin, 0.25)
+    stranger, usual = float(np.quantile(second[distinct], 0.97)), float(np.median(best))
     return replace(
         policy,
-        min_product_score=float(min(np.median(second), np.median(best) / 3)),
-        min_known_score=float(max(np.quantile(second[distinct], 0.97), _TYPICAL_SHARES[0] * np.median(best))),
+        min_product_score=float(min(np.median(second), usual / 3)),
+        min_known_score=max(stranger, _LEAST_SHARE * usual),
+        min_supported_score=max(_HEADROOM * stranger, _TYPICAL_SHARES[0] * usual),
         typical_share=min(policy.typical_share, lookalike_share),
         lookalike_share=lookalike_share,
         min_margin=float(np.clip(np.median(second - third), 0.05, 0.15)),

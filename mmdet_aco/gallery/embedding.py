@@ -11,7 +11,7 @@ from ..ops.threads import one_blas_thread
 
 _BATCH = 16
 _HUES, _SATURATIONS, _VALUES = 18, 4, 3
-_COLOUR_SIDE = 40
+COLOUR_SIDE = 40
 _COLOUR_WEIGHT = 0.7
 
 
@@ -24,14 +24,14 @@ def _soft_bins(values: np.ndarray, bins: int, circular: bool = False) -> np.ndar
 @one_blas_thread
 def colour_features(crops: np.ndarray) -> np.ndarray:
     """Square-rooted HSV histograms, of each crop's heart and of most of it."""
-    small = np.concatenate([resize(one, (_COLOUR_SIDE, _COLOUR_SIDE)) for one in crops])
+    small = np.concatenate([resize(one, (COLOUR_SIDE, COLOUR_SIDE)) for one in crops])
     hsv = cv2.cvtColor(small.astype(np.float32) / 255, cv2.COLOR_BGR2HSV).reshape(len(crops), -1, 3)
     hue = _soft_bins(hsv[..., 0] / 360, _HUES, circular=True)
     saturation, value = _soft_bins(hsv[..., 1], _SATURATIONS), _soft_bins(hsv[..., 2], _VALUES)
     tones = (saturation[..., 1:, None] * value[..., None, :]).reshape(*hue.shape[:2], -1)
     parts = []
     for spread in (0.12, 0.28):
-        weights = centre_weights(_COLOUR_SIDE, spread).reshape(-1, 1)
+        weights = centre_weights(COLOUR_SIDE, spread).reshape(-1, 1)
         # Grey has no hue, so the least saturated bin is split by value alone.
         parts += [((hue * weights).transpose(0, 2, 1) @ tones).reshape(len(crops), -1)]
         parts += [(saturation[..., :1] * value * weights).sum(1)]

@@ -22,12 +22,11 @@ from ..structures import Product
 from ..synthesis.cutout import SEGMENTER, cut_out
 from . import pictures
 from .calibration import fit_gallery
+from .catalogue_views import turns_for, view_catalogue
 from .confusions import confusions
 from .gallery import Crops, Gallery, write_gallery
 from .products import changes, merged_products, renamed_products
-from .views import MILLIMETRES, Camera, Views, view_catalogue
-
-TURNS = 16
+from .views import MILLIMETRES, Camera, Views
 
 log = logging.getLogger(__name__)
 
@@ -38,7 +37,7 @@ def _added_views(
     with tempfile.TemporaryDirectory() as scratch:
         catalogue = cut_out(catalogue, Path(scratch), segmenter).catalogue
     camera, (exact, quick) = folder.record("camera", Camera), open_encoders(folder)
-    views = view_catalogue(catalogue, quick or exact, camera, TURNS, scale_group)
+    views = view_catalogue(catalogue, quick or exact, camera, turns_for(len(catalogue.exemplars), exact), scale_group)
     return views.relabelled(catalogue.names, names), pictures.pictures_of(catalogue)
 
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from ..inference.crops import Encoder, crop
+from ..inference.crops import Encoder, crop, crop_side
 from ..io.model_folder import ModelFolder, write_arrays
 from ..io.photos import size_of
 from ..ops.threads import one_blas_thread
@@ -58,11 +58,18 @@ class Crops:
 
 def real_crops(photo: np.ndarray, boxes: np.ndarray, encoder: Encoder | None) -> Crops:
     """The crops of at least one box."""
-    return Crops.of(describe([crop(photo, box) for box in boxes], encoder), boxes, size_of(photo))
+    features = describe([crop(photo, box, crop_side(encoder)) for box in boxes], encoder)
+    return Crops.of(features, boxes, size_of(photo))
 
 
 def normalised(rows: np.ndarray) -> np.ndarray:
     return rows / (np.linalg.norm(rows, axis=1, keepdims=True) + 1e-9)
+
+
+def whitening_of(covariance: np.ndarray) -> np.ndarray:
+    """The matrix that evens out a covariance. Axes that hardly vary are not trusted to stay so."""
+    spread, axes = np.linalg.eigh(covariance.astype(np.float64))
+    return (axes / np.sqrt(spread.clip(0) + spread.mean() + 1e-9)).astype(np.float32)
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,7 @@ class MatchPolicy:
     Attributes:
         min_product_score: Below it, a crop looks like no product. Calibrated on real crops.
         min_known_score: Below it, a crop is not in the catalogue. Calibrated on how runners-up score.
+        min_supported_score: A higher limit, which a crop may reach with the support of real ones. Calibrated likewise.
         min_margin: The lead that a name needs over the next. Calibrated on the gaps between runners-up.
         size_spread: The spread of log sizes within a product. Calibrated on real boxes.
         size_weight, size_cap: A score loses this much for each squared ``size_spread`` of misfit, up to the cap.
@@ -42,6 +43,7 @@ class MatchPolicy:
 
     min_product_score: float = 0.15
     min_known_score: float = 0.35
+    min_supported_score: float = 0.0
     min_margin: float = 0.05
     size_spread: float = 0.1
     footprint_spread: float = 0.1
@@ -115,10 +117,17 @@ class Matches:
         score = self.best if policy.size_makes_unknown else np.maximum(self.best, self.likeness[:, 0])
         # Resembling sure items of the product makes up for a side or a light that its catalogue photos lack.
         with_support = np.maximum(score, (score + self.support) / 2)
-        return (score >= policy.min_known_score) & (with_support >= share * self.typical[:, 0])
+        least = np.maximum(policy.min_supported_score, share * self.typical[:, 0])
+        return (score >= policy.min_known_score) & (with_support >= least)
 
     def clear(self, policy: MatchPolicy) -> np.ndarray:
         return self.margin >= policy.min_margin
+
+    def plain(self, policy: MatchPolicy) -> np.ndarray:
+        """The crops that leave no doubt: of the usual size, and of a product that has no look-alike."""
+        alone = (self.likeness[:, 1] < policy.twin_likeness * self.likeness[:, 0]) & ~self.twins.any(1)
+        usual = abs(self.usual_gap) <= policy.max_excess
+        return self.known(policy) & self.clear(policy) & alone & usual & ~self.guessed
 
     def wrong_size(self, policy: MatchPolicy, in_basket: np.ndarray) -> np.ndarray:
         """The crops that are larger or smaller than their products: another size, two packs, or a hidden one."""

@@ -7,12 +7,11 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from ..io import masks as mask_io
 from ..io.exemplars import Catalogue, Exemplar
 from ..io.model_folder import ModelFolder, write_arrays
 from ..io.photos import evenly
 from ..structures import Product
-from ..synthesis.sprites import load_sprite
+from ..synthesis.sprites import load_sprite, scale_to_side
 
 PART = "pictures"
 _SIDE, _PER_PRODUCT, _QUALITY = 192, 3, 80
@@ -23,9 +22,7 @@ Pictures = Mapping[str, Sequence[bytes]]
 
 def sprite_within(catalogue: Catalogue, view: Exemplar, side: int) -> np.ndarray:
     """An exemplar's product alone, shrunk if its longer side is more than ``side``."""
-    assert view.mask is not None
-    left, top, right, bottom = mask_io.bounds(view.mask)
-    return load_sprite(catalogue, view, min(1, side / max(right - left, bottom - top)))
+    return load_sprite(catalogue, view, min(1, scale_to_side(view, side)))
 
 
 def pictures_of(catalogue: Catalogue) -> Pictures:

@@ -76,7 +76,7 @@ def with_real_scatter(views: Views, items: Crops, labels: np.ndarray) -> Views:
 
 
 def rewhitened(gallery: Gallery, items: Crops, labels: np.ndarray) -> Gallery:
-    """About what a refit after ``with_real_scatter`` would do, along the main axes alone, and ten times as fast."""
+    """About what a refit after ``with_real_scatter`` would do, along the main axes alone."""
     covariance = _within_class((items.features - gallery.origin) @ gallery.whitening, labels)
     width = len(covariance)
     spread, axes = eigh(covariance, subset_by_index=(max(0, width - _MAIN_AXES), width - 1))

@@ -1,29 +1,15 @@
-"""The catalogue as the till's camera would see it: each catalogue photo is rotated, relit and partly covered."""
+"""What a gallery is made from: each exemplar's features and outline, and the camera that they were rendered for."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-import cv2
 import numpy as np
-from tqdm import tqdm
 
-from ..inference.crops import CROP, Encoder, crop
-from ..io import masks as mask_io
-from ..io.exemplars import Catalogue
-from ..io.photos import resize, size_of
-from ..ops.threads import one_blas_thread
-from ..synthesis.backs import guessed_back
-from ..synthesis.photometric import CameraResponse, PhotometricRenderer
-from ..synthesis.scenes import Scene
-from ..synthesis.sprites import load_sprite, paste, turned
-from .embedding import describe
+from ..synthesis.photometric import CameraResponse
 
 MILLIMETRES = 0
 ANGLES = np.radians(np.arange(0, 180, 10))
 
-_CANVAS = 3 * CROP
-_NEIGHBOURS = 32
-_BACK_WEIGHT = 0.3
 # One photo, cut out and described twice, agrees with itself this well.
 _SAME_OUTLINE, _SAME_LOOK = 0.02, 0.9
 
@@ -119,89 +105,3 @@ class Views:
     def join(cls, parts: Sequence["Views"]) -> "Views":
         *columns, scatters = zip(*(vars(part).values() for part in parts), strict=True)
         return cls(*map(np.concatenate, columns), scatter=sum(scatters[1:], scatters[0]))  # type: ignore[misc]
-
-
-def _outline(sprite: np.ndarray) -> tuple[np.ndarray, float]:
-    """A sprite's box at each angle, and the longer side of its tightest rectangle."""
-    hull = cv2.convexHull(cv2.findNonZero((sprite[..., 3] >= sprite[..., 3].max() / 2).astype(np.uint8)))
-    across = [np.ptp(hull[:, 0] @ [np.cos(turn), np.sin(turn)], axis=0) + 1 for turn in (ANGLES, ANGLES + np.pi / 2)]
-    return np.stack(across, 1), max(cv2.minAreaRect(hull)[1]) + 1
-
-
-def _view(
-    sprite: np.ndarray,
-    degrees: float,
-    neighbours: Sequence[np.ndarray],
-    surface: np.ndarray,
-    renderer: PhotometricRenderer,
-    rng: np.random.Generator,
-) -> np.ndarray:
-    canvas, owner = surface.copy(), np.zeros(surface.shape[:2], np.uint8)
-
-    def lay(item: np.ndarray, offset: np.ndarray) -> np.ndarray:
-        size = np.array(size_of(item))
-        left, top = ((_CANVAS - size) / 2 + offset).clip(0, _CANVAS - size).astype(int)
-        window = np.s_[top : top + size[1], left : left + size[0]]
-        paste(canvas[window], item)
-        owner[window] |= item[..., 3] > 127
-        return np.array([left, top, left + size[0], top + size[1]], float)
-
-    def lay_neighbour(distance: float) -> None:
-        direction = rng.normal(size=2)
-        other = turned(neighbours[int(rng.integers(len(neighbours)))], rng.uniform(0, 360), 1)
-        lay(
-            other,
-            direction / np.linalg.norm(direction) * (np.add(size_of(other), size_of(item)) / 2 * distance),
-        )
-
-    item = turned(sprite, degrees, rng.uniform(0.75, 1.05), float(np.exp(rng.normal(0, 0.05))))
-    for _ in range(rng.integers(3)):
-        lay_neighbour(rng.uniform(0.6, 1))
-    box = lay(item, np.zeros(2))
-    if rng.random() < 0.25:
-        lay_neighbour(rng.uniform(0.7, 0.9))
-    box += rng.normal(0, 0.03, 4) * np.tile(size_of(item), 2)
-    left, top, right, bottom = (box + np.array([-8, -8, 8, 8])).clip(0, _CANVAS).astype(int)
-    window, box = np.s_[top:bottom, left:right], box - (left, top, left, top)
-    scene = Scene(canvas[window], np.ascontiguousarray(owner[window]), box[None], np.zeros(1), np.zeros(1), "")
-    return crop(renderer(scene, rng), box)
-
-
-@one_blas_thread
-def _scatter(rows: np.ndarray) -> np.ndarray:
-    return rows.T @ rows
-
-
-def view_catalogue(
-    catalogue: Catalogue, encoder: Encoder | None, camera: Camera, turns: int, scale_group: int = 1, backs: bool = True
-) -> Views:
-    """Describe every exemplar of a cut-out catalogue at ``turns`` angles, and if ``backs``, face down too."""
-
-    def sprite_of(index: int) -> tuple[np.ndarray, float]:
-        view = catalogue.exemplars[index]
-        assert view.mask is not None
-        left, top, right, bottom = mask_io.bounds(view.mask)
-        scale = CROP / max(right - left, bottom - top)
-        return load_sprite(catalogue, view, scale), scale
-
-    count, rng = len(catalogue.exemplars), np.random.default_rng(0)
-    neighbours = [sprite_of(index)[0] for index in rng.permutation(count)[:_NEIGHBOURS]]
-    renderer = PhotometricRenderer(camera.response, (_CANVAS, _CANVAS))
-    canvas = resize(camera.surface, (_CANVAS, _CANVAS))
-    means, outlines, groups, scatter = [], [], [], np.zeros((), np.float32)
-    for index in tqdm(range(count), "Describing products", unit="photo", delay=2, mininterval=1):
-        sprite, scale = sprite_of(index)
-        angles = np.arange(turns) * 360 / turns + rng.normal(0, 4, turns)
-        shown = [(sprite, angle) for angle in angles]
-        shown += [(guessed_back(sprite, rng), angle) for angle in angles[::3] if backs]
-        features = describe([_view(*side, neighbours, canvas, renderer, rng) for side in shown], encoder)
-        means.append(features[:turns].mean(0))
-        # A guessed back says nothing of its product. It shows how any pack changes when it is turned over.
-        up, down = np.split(features - means[-1], [turns])
-        scatter = scatter + _scatter(up) / (turns - 1) + _BACK_WEIGHT * _scatter(down) / max(1, len(down))
-        sides, length = _outline(sprite)
-        millimetres = catalogue.products[catalogue.exemplars[index].label].size_mm
-        outlines.append(np.log(sides * (millimetres / length if millimetres else 1 / scale)))
-        groups.append(MILLIMETRES if millimetres else scale_group)
-    sizes = np.stack(outlines).astype(np.float32)
-    return Views.of(catalogue.labels, np.stack(means), sizes, np.array(groups), scatter)

@@ -17,8 +17,9 @@ from ..io.model_folder import ModelFolder, write_card
 from ..models.detector_config import inert
 from ..models.dpsnet import DPSNet
 from ..structures import Product
-from .crops import CROP
+from .crops import stored_side
 from .detector import MIN_SCORE, NMS_IOU
+from .encoders import encoder_graph
 from .loading import write_detector
 from .torch_backend import GflGraph, has_graph, load_detector
 
@@ -63,15 +64,9 @@ def _to_onnx(folder: ModelFolder, out: Path) -> None:
     graphs: dict[str, tuple[torch.nn.Module, str, tuple[int, ...], dict[int, str]]] = {
         "detector": (GflGraph(model), "images", (2, 256, 320, 3), {0: "images", 1: "height", 2: "width"})
     }
-    if folder.card.encoder:
-        from .dinov2 import EncoderGraph
-
-        graphs["encoder"] = (
-            EncoderGraph(folder.card.encoder, folder.arrays("encoder")),
-            "crops",
-            (2, CROP, CROP, 3),
-            {0: "crops"},
-        )
+    if encoder := folder.card.encoder:
+        side = stored_side(encoder)
+        graphs["encoder"] = encoder_graph(encoder, folder.arrays("encoder")), "crops", (2, side, side, 3), {0: "crops"}
     out.mkdir()
     for name, (graph, feed, shape, axes) in graphs.items():
         with warnings.catch_warnings():

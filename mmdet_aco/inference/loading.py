@@ -1,14 +1,12 @@
 """Opening and writing model folders."""
 
-from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
 from ..io.errors import InputError
-from ..io.files import read_json
 from ..io.hub import pretrained_folder
 from ..io.model_folder import ModelCard, ModelFolder, write_arrays, write_card
-from .crops import CROP, Encoder
+from .crops import Encoder
 from .detector import Detector
 
 BACKBONE = "timm/resnet18.tv_in1k"
@@ -41,32 +39,26 @@ def backbone_options(name: str | None) -> dict[str, Any]:
 
 def pretrained_by_kind(name: str) -> tuple[Encoder, int]:
     """A SigLIP or a DINOv2, by Hugging Face name or folder, and the side of the crops that it takes."""
-    from .dinov2 import EncoderGraph, as_encoder, pretrained_encoder
-    from .siglip import siglip_encoder
+    from .encoders import pretrained_encoder, torch_encoder
 
-    folder = pretrained_folder(name)
-    kind = read_json(folder / "config.json").get("model_type")
-    if kind in ("siglip", "siglip_vision_model"):
-        return siglip_encoder(folder)
-    if kind != "dinov2":
-        raise InputError(f"{name}: is a {kind} model, and not a SigLIP of one resolution or a DINOv2")
-    return as_encoder(EncoderGraph(*pretrained_encoder(name)), fast=True), CROP
+    encoder = torch_encoder(*pretrained_encoder(name), fast=True)
+    return encoder, encoder.side
 
 
 def open_encoders(folder: ModelFolder) -> tuple[Encoder | None, Encoder | None]:
     """The gallery's encoder, and the same in bfloat16 if the hardware computes in it."""
-    if folder.card.encoder is None:
+    if (shape := folder.card.encoder) is None:
         return None, None
     if folder.card.runtime == "onnx":
         from .onnx_backend import onnx_encoder
 
         return onnx_encoder(folder), None
     from ..ops.precision import default_device, has_fast_bf16
-    from .dinov2 import EncoderGraph, as_encoder
+    from .encoders import torch_encoder
 
-    graph = EncoderGraph(folder.card.encoder, folder.arrays("encoder"))
-    quick = as_encoder(deepcopy(graph), fast=True) if has_fast_bf16(default_device()) else None
-    return as_encoder(graph), quick
+    weights = folder.arrays("encoder")
+    quick = torch_encoder(shape, weights, fast=True) if has_fast_bf16(default_device()) else None
+    return torch_encoder(shape, weights), quick
 
 
 def open_detector(folder: ModelFolder, kind: str | None = None) -> Detector:

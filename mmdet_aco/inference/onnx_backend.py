@@ -7,7 +7,7 @@ import numpy as np
 from ..compat.no_requests import no_requests
 from ..io.errors import InputError
 from ..io.model_folder import ModelFolder
-from .crops import Encoder
+from .crops import Encoder, stored_side
 from .detector import Network, dense_network
 
 
@@ -39,4 +39,4 @@ def onnx_encoder(folder: ModelFolder) -> Encoder:
     def encode(crops: np.ndarray) -> np.ndarray:
         return session.run(None, {"crops": crops})[0]
 
-    return encode
+    return Encoder(encode, stored_side(folder.card.encoder or {}), folder.id)

@@ -1,28 +1,39 @@
-"""Pretrained features that see a pack's print: SigLIP's image tower."""
+"""SigLIP's image tower as an encoder. It sees a pack's print, and so tells flavours apart."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
+from safetensors import safe_open
+from torch import Tensor, nn
 from torch.nn import functional as F
 
-from ..models.linear import use_onednn
-from ..ops.precision import default_device, fast_dtype
-from .crops import Encoder
+_SHAPE_KEYS = "hidden_size", "intermediate_size", "num_hidden_layers", "num_attention_heads", "patch_size", "image_size"
 
 
-def siglip_encoder(folder: Path) -> tuple[Encoder, int]:
-    """The encoder, and the side of the crops that it takes."""
-    from transformers import SiglipVisionModel
+def stored_siglip(folder: Path, config: dict[str, Any]) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+    """The image tower's shape and weights, without the text tower's."""
+    from transformers import SiglipVisionConfig
 
-    device = default_device()
-    model = SiglipVisionModel.from_pretrained(folder).to(device, fast_dtype(device)).eval()
-    use_onednn(model)
+    tower = SiglipVisionConfig.from_dict(config.get("vision_config", config))
+    with safe_open(folder / "model.safetensors", "pt") as file:
+        keys = [key for key in file.keys() if not key.startswith(("text_model.", "logit_"))]  # noqa: SIM118
+        weights = {key: file.get_tensor(key).half().numpy() for key in keys}
+    return {"model_type": "siglip"} | {key: getattr(tower, key) for key in _SHAPE_KEYS}, weights
 
-    @torch.inference_mode()
-    def encode(crops: np.ndarray) -> np.ndarray:
-        pixels = torch.from_numpy(crops).to(device).flip(3).permute(0, 3, 1, 2) / 127.5 - 1
+
+class SiglipGraph(nn.Module):
+    """From ``(N, side, side, 3)`` BGR bytes to the pooled features."""
+
+    def __init__(self, shape: dict[str, Any], state: dict[str, Tensor], dtype: torch.dtype) -> None:
+        from transformers import SiglipVisionConfig, SiglipVisionModel
+
+        super().__init__()
+        config = SiglipVisionConfig(**{key: shape[key] for key in _SHAPE_KEYS})
+        self.tower = SiglipVisionModel.from_pretrained(None, config=config, state_dict=state, dtype=dtype)
+
+    def forward(self, crops: Tensor) -> Tensor:
+        pixels = crops.float().flip(3).permute(0, 3, 1, 2) / 127.5 - 1
         # As long as DINOv2's two unit vectors, so that colour has the same weight beside either.
-        return (2**0.5 * F.normalize(model(pixels.to(model.dtype)).pooler_output.float())).cpu().numpy()
-
-    return encode, model.config.image_size
+        return 2**0.5 * F.normalize(self.tower(pixels.to(self.tower.dtype)).pooler_output.float())

@@ -35,7 +35,7 @@ class ModelCard:
         detector, counting_head: mmdet configs.
         count_gain: A factor on the counting head's total.
         item_range: For shelves, the sizes of box, in the detector's pixels, at which it works well.
-        encoder: The gallery's DINOv2 config. A gallery without one names by colour and size.
+        encoder: The shape of the gallery's SigLIP or DINOv2. A gallery without one names by colour and size.
         matching, review: The fields of ``MatchPolicy`` and of ``ReviewPolicy``.
         photo_size: The width and height of a usual photo from the till, if that is known.
         runtime: ``torch`` or ``onnx``.

@@ -44,7 +44,8 @@ def remembering(reader: Reader, features: Features) -> Reader:
             features.update(zip([keys[row] for row in new], encoder(crops[new]), strict=True))
         return np.stack([features[key] for key in keys])
 
-    return replace(reader, quick_encoder=encode) if reader.quick_encoder else replace(reader, encoder=encode)
+    cached = replace(encoder, encode=encode)
+    return replace(reader, quick_encoder=cached) if reader.quick_encoder else replace(reader, encoder=cached)
 
 
 def items_of_sale(

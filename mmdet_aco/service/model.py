@@ -9,10 +9,11 @@ from pathlib import Path
 import numpy as np
 from safetensors.numpy import save
 
-from ..gallery.enroll import TURNS, review_after_enrolment, with_added
+from ..gallery.catalogue_views import turns_for, view_catalogue
+from ..gallery.enroll import review_after_enrolment, with_added
 from ..gallery.gallery import Crops
 from ..gallery.pictures import read_pictures
-from ..gallery.views import Camera, Views, view_catalogue
+from ..gallery.views import Camera, Views
 from ..io import masks as mask_io
 from ..io.annotations import Photo
 from ..io.exemplars import Catalogue, Exemplar
@@ -56,7 +57,7 @@ class ShopModel:
         with tempfile.TemporaryDirectory() as scratch:
             exemplar = cutout_exemplar(Path(scratch), "cutout.png", png, 0)
             catalogue = Catalogue(Path(scratch), Path(scratch), [Product(1, "")], [exemplar])
-            views = view_catalogue(catalogue, encoder, self._camera, TURNS, backs=False)
+            views = view_catalogue(catalogue, encoder, self._camera, turns_for(1, encoder), backs=False)
         return save({"features": views.features, "outlines": views.outlines})
 
     def items_alone(self, photo: np.ndarray, boxes: np.ndarray) -> np.ndarray:

@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 
 from ..gallery.calibration import fit_gallery, typical_scores
+from ..gallery.catalogue_views import view_catalogue
 from ..gallery.gallery import real_crops
-from ..gallery.views import Camera, view_catalogue
+from ..gallery.views import Camera
 from ..inference.loading import ENCODER, open_detector
 from ..io.drawing import AMBER, GREEN, RED, draw_boxes
 from ..io.exemplars import read_catalogue
@@ -97,9 +98,9 @@ class Auditor:
         self.detector, self.encoder, self.gallery = open_detector(ModelFolder(model), "shelves"), None, None
         if self.catalogue:
             if encoder:
-                from ..inference.dinov2 import EncoderGraph, as_encoder, pretrained_encoder
+                from ..inference.loading import pretrained_by_kind
 
-                self.encoder = as_encoder(EncoderGraph(*pretrained_encoder(encoder)), fast=True)
+                self.encoder = pretrained_by_kind(encoder)[0]
             with tempfile.TemporaryDirectory() as scratch:
                 cut = cut_out(self.catalogue, Path(scratch), segmenter).catalogue
             camera = Camera.of(np.full((8, 8, 3), 70, np.uint8), NEUTRAL)

@@ -9,6 +9,8 @@ from ..io.photos import resize, size_of, with_long_side
 
 _WORKING_SIDE = 256
 _VIVID, _LEAST_PATCH = 11, 60
+_PURE_WHITE, _MOST_ON_BORDER = 248, 0.3
+_WHOLE, _SOLID = 0.98, 0.9
 
 
 def _disc(diameter: int) -> np.ndarray:
@@ -40,6 +42,25 @@ def coarse_mask(pixels: np.ndarray, box: Box | None = None) -> np.ndarray:
     soft = cv2.resize(cv2.medianBlur(region * 255, 5), size_of(pixels), interpolation=cv2.INTER_LINEAR)
     # Edges lie on the boundary, so half of their width belongs to the surface.
     return (soft > 200).astype(np.uint8)
+
+
+def packshot_mask(pixels: np.ndarray) -> np.ndarray | None:
+    """The product of a web shop's picture, which is one solid thing on pure white. None for any other photo."""
+    small = resize(pixels, with_long_side(size_of(pixels), min(2 * _WORKING_SIDE, max(size_of(pixels)))))
+    marked = (small.min(2) < _PURE_WHITE).astype(np.uint8)
+    if np.concatenate([marked[0], marked[-1], marked[:, 0], marked[:, -1]]).mean() > _MOST_ON_BORDER:
+        return None
+    # Opening takes off the specks that JPEG leaves along an edge.
+    region = main_region(
+        cv2.morphologyEx(cv2.morphologyEx(marked, cv2.MORPH_CLOSE, _disc(3)), cv2.MORPH_OPEN, _disc(5))
+    )
+    if not (area := cv2.countNonZero(region)):
+        return None
+    # A white part of a pack leaves a hollow in its outline, or cuts it in pieces.
+    whole = cv2.countNonZero(marked & region) > _WHOLE * cv2.countNonZero(marked)
+    if not whole or area < _SOLID * cv2.contourArea(cv2.convexHull(cv2.findNonZero(region))):
+        return None
+    return (cv2.resize(cv2.erode(region * 255, _disc(3)), size_of(pixels)) > 127).astype(np.uint8)
 
 
 def colourful_box(pixels: np.ndarray, mask: np.ndarray) -> Box | None:

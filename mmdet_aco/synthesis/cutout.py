@@ -17,7 +17,7 @@ from ..io.exemplars import Box, Catalogue, Exemplar
 from ..io.files import fingerprint
 from ..io.photos import read_photo, resize, scaled, size_of
 from ..ops.boxes import overlaps
-from .coarse import coarse_mask, colourful_box
+from .coarse import coarse_mask, colourful_box, packshot_mask
 
 SEGMENTER = "facebook/sam2.1-hiera-tiny"
 
@@ -104,6 +104,8 @@ def product_mask(
             return mask_io.encode_patch(opaque[top:bottom, left:right], left, top, size_of(pixels)), 1.0
         return mask_io.encode(opaque), 1.0
     pixels = pixels[..., :3]
+    if not box and (packshot := packshot_mask(pixels)) is not None:
+        return mask_io.encode(packshot), 1.0
     mask, confidence = _segment_around(pixels, box, proposer())
     if not box and 0 < mask_io.area(mask) < 0.15 * pixels.shape[0] * pixels.shape[1]:
         # A product that is small in the photo was found with few pixels. Look again, closer.

@@ -31,6 +31,13 @@ def load_sprite(catalogue: Catalogue, view: Exemplar, scale: float) -> np.ndarra
     return np.dstack([resize(colour, size), resize(alpha, size)])
 
 
+def scale_to_side(view: Exemplar, side: int) -> float:
+    """The scale at which the longer side of an exemplar's product is ``side`` pixels."""
+    assert view.mask is not None
+    left, top, right, bottom = mask_io.bounds(view.mask)
+    return side / max(right - left, bottom - top)
+
+
 def even_scales(catalogue: Catalogue, evenness: float) -> np.ndarray:
     """A scale for each exemplar that makes the root of the median one's area 1 pixel.
 

@@ -26,7 +26,7 @@ _JUST_UNBILLED = ACCEPT - 0.001
 def _boxes(reader: Reader, photo: np.ndarray, found: Detections) -> tuple[np.ndarray, list[float], list[Product]]:
     if reader.gallery is None:
         return found.boxes, found.scores.tolist(), [reader.card.products[label] for label in found.labels]
-    evidence = reader.in_best_light(photo, found, _NAMING_FLOOR)
+    evidence = reader.examine(photo, found, _NAMING_FLOOR)
     reviewed, scores = reader.review(evidence), evidence.detections.scores
     # A results file has only scores to say what is on the bill.
     scores = np.where(reviewed.billed, scores, np.minimum(scores, _JUST_UNBILLED))

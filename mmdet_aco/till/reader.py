@@ -1,13 +1,12 @@
 """From a photo to a basket: gather the evidence, and have it reviewed."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 
-from ..gallery.gallery import Crops, Gallery, read_gallery, real_crops
-from ..gallery.matches import MatchPolicy
+from ..gallery.gallery import Crops, Gallery, read_gallery
+from ..gallery.matches import Matches, MatchPolicy
+from ..gallery.recall import Recall, keys_of
 from ..gallery.sizes import log_sides
 from ..gallery.splits import split_item
 from ..inference.crops import Encoder
@@ -34,11 +33,21 @@ from .counter import (
     solid,
     within,
 )
+from .naming import Embed, embedder, recalled_matches
 from .policy import ReviewPolicy
 from .review import Evidence, PhotoEvidence, Review, review
+from .wider_look import ZOOM, reconciled
 
-# Gives the crops of some boxes in one photo.
-Embed = Callable[[np.ndarray], Crops]
+_BOXES_IN_DOUBT = {"count", "duplicate", "unknown", "size"}
+
+
+@dataclass(frozen=True)
+class _Look:
+    """A photo in one light."""
+
+    photo: np.ndarray
+    embed: Embed | None
+    evidence: Evidence
 
 
 def _visible_shares(boxes: np.ndarray, outlines: np.ndarray) -> np.ndarray:
@@ -60,7 +69,7 @@ def _merit(evidence: Evidence) -> float:
 class Reader:
     """Reads photos with one model. Without a gallery, the detector names the products itself.
 
-    With a ``quick_encoder``, crops are embedded in bfloat16, and again in float32 if they are near a threshold.
+    ``recall``, ``quick_encoder`` and ``encoder`` are the steps of the cascade in ``naming``.
     """
 
     detector: Detector
@@ -69,20 +78,29 @@ class Reader:
     counter: CounterModel | None = None
     encoder: Encoder | None = None
     quick_encoder: Encoder | None = None
+    recall: Recall | None = None
 
     @property
     def card(self) -> ModelCard:
         return self.detector.card
 
-    def _embedded(self, photo: np.ndarray, boxes: np.ndarray) -> Crops:
-        crops = real_crops(photo, boxes, self.quick_encoder or self.encoder)
-        if self.quick_encoder and self.gallery:
-            matches, naming = self.gallery.match(crops), self.policy.for_naming(self.gallery.policy)
-            limits = {naming, self.policy.with_caution(naming)[1]}
-            borderline = np.any([matches.borderline(policy) for policy in limits], axis=0)
-            if borderline.any():
-                crops.features[borderline] = real_crops(photo, boxes[borderline], self.encoder).features
-        return crops
+    def _limits(self, gallery: Gallery) -> tuple[MatchPolicy, MatchPolicy]:
+        """Those that decide the names, and those that flag a basket."""
+        naming = self.policy.for_naming(gallery.policy)
+        return naming, self.policy.with_caution(naming)[1]
+
+    def _embedder(self, photo: np.ndarray, gallery: Gallery) -> Embed:
+        return embedder(photo, self.encoder, self.quick_encoder, gallery, self._limits(gallery))
+
+    def _matches(
+        self, gallery: Gallery, photo: np.ndarray, detections: Detections, covered: np.ndarray, embed: Embed
+    ) -> Matches:
+        boxes = detections.boxes
+        if self.recall is None or detections.patches is None:
+            return gallery.match(replace(embed(boxes), footprints=covered))
+        features, recalled = self.recall(keys_of(photo, detections.patches, boxes))
+        crops = Crops(features, log_sides(boxes, size_of(photo)), covered)
+        return recalled_matches(gallery, self._limits(gallery)[1], crops, recalled, lambda rows: embed(boxes[rows]))
 
     def footprints(self, photo: np.ndarray, detections: Detections) -> np.ndarray:
         """Those of the confident boxes, and NaN for the others."""
@@ -132,8 +150,8 @@ class Reader:
         if self.gallery is None or not len(boxes):
             return Evidence(detections, None, np.where(cut, 0.0, 1.0), split, in_boxes, about)
 
-        gallery, crops_of = self.gallery, embed or partial(self._embedded, photo)
-        matches = gallery.match(replace(crops_of(boxes), footprints=covered))
+        gallery, crops_of = self.gallery, embed or self._embedder(photo, self.gallery)
+        matches = self._matches(gallery, photo, detections, covered, crops_of)
         rules = self.policy.split_overlap, self.policy.split_gain
         split[list(split_item(boxes, matches, lambda unions: gallery.match(crops_of(unions)), confident, *rules))] = (
             True
@@ -144,20 +162,43 @@ class Reader:
         visible = np.where(cut, np.where(np.isfinite(by_footprint), by_footprint, by_outline), 1.0)
         return Evidence(detections, matches, visible, split, in_boxes, about)
 
-    def in_best_light(self, photo: np.ndarray, detections: Detections, floor: float | None = None) -> Evidence:
-        """``evidence``, of the photo as it is or with unusual light corrected, whichever explains it better."""
-        as_it_is, policy = self.evidence(photo, detections, floor), self.policy
+    def _in_best_light(self, photo: np.ndarray, detections: Detections, floor: float | None) -> _Look:
+        """The photo as it is or with unusual light corrected, whichever the evidence explains better."""
+
+        def look(pixels: np.ndarray, found: Detections) -> _Look:
+            embed = self.gallery and self._embedder(pixels, self.gallery)
+            return _Look(pixels, embed, self.evidence(pixels, found, floor, embed))
+
+        as_it_is, policy = look(photo, detections), self.policy
         if self.counter is None:
             return as_it_is
         guesses = relit(
             photo, detections.sure.boxes, self.counter, policy.usual_light_spreads, policy.least_light_change
         )
-        best = max([as_it_is, *(self.evidence(guess, self.detector(guess), floor) for guess in guesses)], key=_merit)
+        looks = [as_it_is, *(look(guess, self.detector(guess)) for guess in guesses)]
+        return max(looks, key=lambda one: _merit(one.evidence))
+
+    def _from_afar(self, look: _Look, floor: float | None) -> Evidence:
+        """The look's evidence, with the boxes that a wider look corrects."""
+        gallery, embed, near = self.gallery, look.embed, look.evidence.detections
+        assert gallery is not None and embed is not None
+        far = Detector(self.detector.network, replace(self.card, long_side=round(ZOOM * self.card.long_side)))
+        found = reconciled(near, far(look.photo), lambda boxes: gallery.match(embed(boxes)), gallery.policy)
+        if found is None:
+            return look.evidence
+        return replace(self.evidence(look.photo, found, floor, embed), recounted=True)
+
+    def examine(self, photo: np.ndarray, detections: Detections, floor: float | None = None) -> Evidence:
+        """The ``evidence`` that a bill rests on: in the best light, and with a wider look if its boxes are in doubt."""
+        look = self._in_best_light(photo, detections, floor)
+        evidence = look.evidence
+        if self.counter and _BOXES_IN_DOUBT & {reason.code for reason in self.review(evidence).reasons}:
+            evidence = self._from_afar(look, floor)
+        if look.photo is photo:
+            return evidence
         # No correction brings back what a dark or burnt-out photo has lost.
-        exposure = {
-            name: getattr(as_it_is.photo, name) for name in ("brightness", "clipped", "blacked_out", "contrast")
-        }
-        return replace(best, photo=replace(best.photo, **exposure))
+        exposure = {measure.__name__: measure(photo) for measure in (brightness, clipped, blacked_out, contrast)}
+        return replace(evidence, photo=replace(evidence.photo, **exposure))
 
     def review(self, evidence: Evidence, caution: float | None = None) -> Review:
         """``caution`` takes the place of the policy's own."""
@@ -167,7 +208,7 @@ class Reader:
 
     def read(self, photo: np.ndarray, detections: Detections | None = None) -> Basket:
         """Read a BGR photo. ``detections`` are the detector's, if it has looked already."""
-        evidence = self.in_best_light(photo, detections or self.detector(photo))
+        evidence = self.examine(photo, detections or self.detector(photo))
         reviewed, products, items = self.review(evidence), self.card.products, []
         for row in np.flatnonzero(reviewed.billed):
             product, *others = (products[label] for label in reviewed.labels[row] if label >= 0)
@@ -182,4 +223,5 @@ def open_model(path: PathLike, kind: str | None = None) -> Reader:
     gallery = read_gallery(folder) if folder.card.has_gallery else None
     counter = folder.record("counter", CounterModel) if folder.has("counter") else None
     policy = folder.policy("review", ReviewPolicy)
-    return Reader(open_detector(folder, kind), policy, gallery, counter, *open_encoders(folder))
+    recall = folder.record("recall", Recall) if folder.has("recall") else None
+    return Reader(open_detector(folder, kind), policy, gallery, counter, *open_encoders(folder), recall)

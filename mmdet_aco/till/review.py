@@ -61,6 +61,7 @@ class Evidence:
             product's, or 0 if that is unknown.
         split: ``(N,)``, whether the box and another may be parts of one item.
         itemness: ``(N,)``, how like the shop's goods the texture in the box is. 1 where that is unknown.
+        recounted: A wider look has changed the boxes. That mends many a bill, and vouches for none.
     """
 
     detections: Detections
@@ -69,6 +70,7 @@ class Evidence:
     split: np.ndarray
     itemness: np.ndarray
     photo: PhotoEvidence
+    recounted: bool = False
 
 
 @dataclass(frozen=True)
@@ -214,7 +216,7 @@ def review(evidence: Evidence, policy: ReviewPolicy, matching: MatchPolicy, name
 
     faults = _photo_faults(evidence.photo, not billed.any(), policy)
     reasons = [doubt for row in np.flatnonzero(billed) for doubt in doubts[row]]
-    if _count_is_uncertain(evidence, billed, policy, matching):
+    if evidence.recounted or _count_is_uncertain(evidence, billed, policy, matching):
         reasons.insert(0, COUNT)
     if len(unexplained):
         reasons.append(UNEXPLAINED)

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from mmdet_aco.gallery.calibration import fit_gallery
+from mmdet_aco.gallery.catalogue_views import view_catalogue
 from mmdet_aco.gallery.confusions import confusions
 from mmdet_aco.gallery.gallery import Crops, real_crops
-from mmdet_aco.gallery.views import view_catalogue
 from mmdet_aco.inference.crops import CROP
 from mmdet_aco.io.coco import read_coco
 from mmdet_aco.io.errors import InputError
@@ -90,7 +90,7 @@ def test_the_encoder_is_dinov2_as_published():
     transformers = pytest.importorskip("transformers")
     import torch
 
-    from mmdet_aco.inference.dinov2 import EncoderGraph, as_encoder, pretrained_encoder
+    from mmdet_aco.inference.encoders import pretrained_encoder, torch_encoder
     from mmdet_aco.inference.loading import ENCODER
     from mmdet_aco.io.hub import pretrained_folder
 
@@ -102,5 +102,5 @@ def test_the_encoder_is_dinov2_as_published():
     rgb = (crop[..., ::-1] / 255 - (0.485, 0.456, 0.406)) / (0.229, 0.224, 0.225)
     with torch.no_grad():
         token = published(torch.tensor(rgb, dtype=torch.float32).permute(2, 0, 1)[None]).pooler_output[0].numpy()
-    ours = as_encoder(EncoderGraph(*pretrained_encoder(ENCODER)))(crop[None])[0, : len(token)]
+    ours = torch_encoder(*pretrained_encoder(ENCODER))(crop[None])[0, : len(token)]
     assert ours @ token / np.linalg.norm(token) > 0.999

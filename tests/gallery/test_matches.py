@@ -71,3 +71,14 @@ def test_a_slightly_large_item_is_doubted_unless_it_shows_nothing_but_its_produc
 def test_an_items_size_is_judged_beside_the_rest_of_its_basket(gaps, wrong):
     matches = matches_of(*[[0.8, 0.1]] * len(gaps), usual_gap=gaps)
     assert matches.wrong_size(POLICY, np.ones(len(gaps), bool)).tolist() == wrong
+
+
+def test_a_score_just_over_the_general_limit_needs_support():
+    matches = matches_of(*[[0.45, 0.1, 0]] * 2, [0.5, 0.1, 0], support=[0.3, 0.6, 0])
+    assert matches.known(MatchPolicy(min_known_score=0.4, min_supported_score=0.48)).tolist() == [False, True, True]
+
+
+def test_an_item_is_plain_only_with_no_lookalike_and_its_usual_size():
+    clear, lookalike = [0.8, 0.2, 0], [0.8, 0.6, 0]
+    matches = matches_of(clear, lookalike, clear, clear, usual_gap=[0.02, 0, 0.08, np.nan])
+    assert matches.plain(POLICY).tolist() == [True, False, False, False]

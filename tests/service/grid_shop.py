@@ -10,9 +10,10 @@ import numpy as np
 import onnx
 
 from mmdet_aco.gallery.calibration import fit_gallery
+from mmdet_aco.gallery.catalogue_views import view_catalogue
 from mmdet_aco.gallery.gallery import Crops, real_crops, write_gallery
 from mmdet_aco.gallery.pictures import pictures_of, write_pictures
-from mmdet_aco.gallery.views import Camera, view_catalogue
+from mmdet_aco.gallery.views import Camera
 from mmdet_aco.io.exemplars import read_catalogue
 from mmdet_aco.io.model_folder import ModelCard, write_arrays, write_card
 from mmdet_aco.io.photos import encode_photo, resize, write_photo

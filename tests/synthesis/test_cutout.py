@@ -12,7 +12,7 @@ from mmdet_aco.io.errors import InputError
 from mmdet_aco.io.exemplars import read_catalogue
 from mmdet_aco.io.photos import write_photo
 from mmdet_aco.synthesis import cutout
-from mmdet_aco.synthesis.coarse import colourful_box
+from mmdet_aco.synthesis.coarse import colourful_box, packshot_mask
 from mmdet_aco.synthesis.poses import stable_views
 from mmdet_aco.synthesis.sprites import paste
 from mmdet_aco.synthesis.toy_shop import design
@@ -112,3 +112,22 @@ def test_pruning_keeps_views_with_45_percent_of_their_products_largest(views):
     expected = [area >= 0.45 * areas[labels == label].max() for area, label in views]
     assert stable_views(areas, labels).tolist() == expected
     assert set(labels[stable_views(areas, labels, 5)]) == set(labels)
+
+
+def packshot(page=255):
+    pixels = np.full((300, 200, 3), page, np.uint8)
+    pixels[40:260, 50:150] = 40, 60, 200
+    pixels[100:180, 70:130] = 255
+    return pixels
+
+
+def test_a_packshot_on_white_needs_no_segmenter():
+    mask, confidence = cutout.product_mask(packshot(), None, lambda: pytest.fail("the segmenter was loaded"))
+    assert confidence == 1 and np.allclose(masks.bounds(mask), (50, 40, 150, 260), atol=1)
+    assert masks.area(mask) > 0.95 * 100 * 220
+
+
+def test_a_grey_table_or_a_pack_with_a_white_part_is_left_to_the_segmenter():
+    banded, hollow = packshot(), packshot()
+    banded[100:180], hollow[100:180, 70:] = 255, 255
+    assert [packshot_mask(one) for one in (packshot(230), banded, hollow, 0 * banded + 255)] == [None] * 4

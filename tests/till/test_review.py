@@ -17,7 +17,9 @@ COLA, TEA, VAGUE, JUNK = [0.8, 0.1, 0], [0.1, 0.7, 0], [0.25, 0.1, 0], [0.05, 0,
 STRAY = np.array([[50.0, 50, 60, 60]])
 
 
-def reviewed(rows=(COLA, TEA), scores=None, count=None, policy=POLICY, photo=None, matched=None, **boxes):
+def reviewed(
+    rows=(COLA, TEA), scores=None, count=None, policy=POLICY, photo=None, matched=None, recounted=False, **boxes
+):
     scores = np.array(scores or [0.9] * len(rows))
     corners = np.array([[20.0 * row, 0, 20 * row + 10, 10] for row in range(len(rows))]).reshape(-1, 4)
     detections = Detections.of(corners, scores, np.zeros(len(rows), int), len(rows) if count is None else count)
@@ -27,6 +29,7 @@ def reviewed(rows=(COLA, TEA), scores=None, count=None, policy=POLICY, photo=Non
         matches_of(*rows, **matched or {}) if rows else None,
         **columns | {name: np.array(value) for name, value in boxes.items()},
         photo=replace(PhotoEvidence(150, 1, 40, layout_match=0.9), **photo or {}),
+        recounted=recounted,
     )
     return review(evidence, policy, MATCHING, ["Cola", "Tea", "Gum"])
 
@@ -93,3 +96,7 @@ def test_doubts_belong_to_their_item_and_unexplained_things_have_boxes():
     result = reviewed([COLA, TEA, JUNK], count=2, visible=[1, 0.5, 1], photo={"novel": STRAY})
     assert [[doubt.code for doubt in doubts] for doubts in result.doubts[:2]] == [[], ["cut"]]
     assert result.unexplained.tolist() == [[40, 0, 50, 10], [50, 50, 60, 60]]
+
+
+def test_a_basket_whose_boxes_a_wider_look_changed_never_passes():
+    assert [reason.code for reason in reviewed(recounted=True).reasons] == ["count"]

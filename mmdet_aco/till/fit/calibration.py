@@ -11,6 +11,7 @@ import numpy as np
 from ...evaluation.thresholds import count_gain, threshold_from_counts
 from ...gallery.calibration import fit_gallery
 from ...gallery.gallery import Crops, Gallery
+from ...gallery.recall import fit_recall, keys_of
 from ...gallery.views import Views
 from ...inference.detector import Detector, on_one_scale
 from ...inference.quality import blacked_out, brightness, clipped, sharpness
@@ -64,6 +65,11 @@ def repeat_buying(reader: Reader, evidence: Sequence[Evidence]) -> float:
     return float(min(1, np.mean(repeated) / _OFTEN_REPEATED)) if repeated else 1.0
 
 
+def _keys(seen: SeenPhoto) -> np.ndarray:
+    assert seen.detections.patches is not None
+    return keys_of(seen.pixels(), seen.detections.patches, seen.detections.sure.boxes)
+
+
 def calibrate(raw: Detector, paths: Sequence[Path], ground: Groundwork, guide: Gallery, embed: CropCache) -> Calibrated:
     """Calibrate on the checkout photos, their sales if there are any, and the photos of the bare counter.
 
@@ -94,10 +100,15 @@ def calibrate(raw: Detector, paths: Sequence[Path], ground: Groundwork, guide: G
     teaching = teach(ground, guide, photos, crops_of) if ground.sales else None
     products, views = (teaching.products, teaching.views) if teaching else (ground.products, ground.views)
     detector = Detector(raw.network, replace(raw.card, products=products, threshold=threshold, count_gain=gain))
-    parts = [crops_of(seen, seen.detections.sure) for seen in photos if len(seen.detections.sure.boxes)]
-    crops = Crops.join(parts) if parts else None
-    crops = crops and crops[np.array(evenly(range(len(crops.sides)), _MAX_CROPS))]
-    reader = Reader(detector, policy, fit_gallery(views, crops), counter, embed.encoder)
+    with_items = [seen for seen in photos if len(seen.detections.sure.boxes)]
+    parts = [crops_of(seen, seen.detections.sure) for seen in with_items]
+    kept = np.array(evenly(range(sum(len(part.sides) for part in parts)), _MAX_CROPS))
+    crops = Crops.join(parts)[kept] if parts else None
+    gallery = fit_gallery(views, crops)
+    reader = Reader(detector, policy, gallery, counter, embed.encoder)
     evidence = [reader.evidence(seen.pixels(), seen.detections, embed=partial(embed, seen)) for seen in photos]
     reader = replace(reader, policy=replace(policy, repeat_buying=repeat_buying(reader, evidence)))
+    if crops and embed.encoder and gallery.calibrated:
+        keys = np.concatenate([_keys(seen) for seen in with_items])[kept]
+        reader = replace(reader, recall=fit_recall(keys, crops.features, gallery.memory_labels))
     return Calibrated(reader, views, teaching, crops, photos, evidence)

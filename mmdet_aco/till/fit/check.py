@@ -123,6 +123,8 @@ class TillCheckHook(ConsistencyCheckHook):
             self.groundwork.copy_parts(scratch)
             write_arrays(scratch, "views", vars(till.views))
             write_arrays(scratch, "counter", vars(reader.counter))
+            if reader.recall:
+                write_arrays(scratch, "recall", vars(reader.recall))
             if till.crops:
                 write_arrays(scratch, "crops", vars(till.crops))
             policies = {

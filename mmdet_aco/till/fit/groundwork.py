@@ -93,6 +93,6 @@ class Groundwork:
 def quick_encoder(folder: Path, shape: dict[str, Any] | None) -> Encoder | None:
     if shape is None:
         return None
-    from ...inference.dinov2 import EncoderGraph, as_encoder
+    from ...inference.encoders import torch_encoder
 
-    return as_encoder(EncoderGraph(shape, load_file(folder / "encoder.safetensors")), fast=True)
+    return torch_encoder(shape, load_file(folder / "encoder.safetensors"), fast=True)

@@ -5,14 +5,19 @@ from typing import Any
 
 import numpy as np
 
+from ...gallery.catalogue_views import VIEWS
+from ...inference.loading import ENCODER, PRINT_ENCODER
+
 ROUNDS = 3
 _SOURCE_SHARE = 0.4
 # Fuller baskets have more ways to hide an item, and take longer to learn.
 _STEPS, _STEPS_PER_ITEM = 900, 75
-# In a large catalogue, each product must still be seen often enough by the detector, and from enough sides.
-_STEPS_PER_PRODUCT, _VIEWS_PER_PRODUCT = 16, 10
+# A larger catalogue has more shapes and prints to learn. Past so many products, the detector has seen every kind.
+_STEPS_PER_PRODUCT, _DISTINCT_PRODUCTS = 16, 200
 # With a time limit the clock sets the pace, so this only has to keep a fast machine busy.
 _STEPS_PER_MINUTE = 300
+# In fewer minutes than these, SigLIP would leave no time to train.
+_MINUTES_FOR_PRINT = 10
 
 
 @dataclass(frozen=True)
@@ -42,14 +47,19 @@ class Effort:
     views: int
 
     @classmethod
-    def within(cls, minutes: float | None, products: int) -> "Effort":
+    def within(cls, minutes: float | None) -> "Effort":
         if minutes is None:
-            return cls(photos=240, surveyed=12, views=max(700, _VIEWS_PER_PRODUCT * products))
-        return cls(int(np.clip(25 * minutes, 60, 600)), int(np.clip(1.5 * minutes, 4, 24)), round(80 * minutes))
+            return cls(photos=240, surveyed=12, views=VIEWS)
+        return cls(int(np.clip(25 * minutes, 60, 600)), int(np.clip(1.5 * minutes, 4, 24)), round(45 * minutes))
+
+
+def default_encoder(minutes: float | None) -> str:
+    return ENCODER if minutes and minutes < _MINUTES_FOR_PRINT else PRINT_ENCODER
 
 
 def default_steps(profile: Profile, most_items: int, products: int, minutes: float | None, continued: bool) -> int:
-    steps = max(_STEPS + _STEPS_PER_ITEM * most_items, _STEPS_PER_PRODUCT * products) * (0.3 if continued else 1)
+    for_products = _STEPS_PER_PRODUCT * min(products, _DISTINCT_PRODUCTS)
+    steps = max(_STEPS + _STEPS_PER_ITEM * most_items, for_products) * (0.3 if continued else 1)
     return round(profile.pace * max(steps, _STEPS_PER_MINUTE * (minutes or 0)))
 
 

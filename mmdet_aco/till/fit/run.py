@@ -18,7 +18,7 @@ from ...io.pseudo_labels import PseudoLabelFile
 from ...synthesis.cutout import SEGMENTER
 from .examination import Examination
 from .inputs import FitInputs, read_inputs
-from .plan import Effort
+from .plan import Effort, default_encoder
 from .preparation import prepare
 from .report import checkout_report
 from .result import FitResult, summarise
@@ -31,6 +31,7 @@ if TYPE_CHECKING:
 # Of the time that is left when training starts. The rest goes to labelling and examining after each stage.
 _TRAINING_SHARE = 0.65
 MAX_ERROR = 0.01
+AUTO = "auto"
 
 log = logging.getLogger(__name__)
 
@@ -78,7 +79,7 @@ def fit(
     seed: int = 0,
     segmenter: str | None = SEGMENTER,
     backbone: str | None = BACKBONE,
-    encoder: str | None = ENCODER,
+    encoder: str | None = AUTO,
     options: dict[str, Any] | None = None,
 ) -> FitResult:
     """Learn a till, and write ``out/model`` and ``out/report.html``. Run again, it continues.
@@ -103,6 +104,7 @@ def fit(
             if not given, and corrected in either case.
         segmenter, backbone, encoder: Pretrained models, by Hugging Face name or folder. With None,
             cut-outs are coarse, the detector starts from nothing, and products are named by colour.
+            The ``"auto"`` encoder is SigLIP 2, or DINOv2 where ``minutes`` is under 10.
         options: Changes to ``configs/fit_checkout.py``, as ``--cfg-options`` gives them.
     """
     began = time.monotonic()
@@ -115,19 +117,21 @@ def fit(
     refuse_overwrite(Path(out, "model"))
     given = read_inputs(exemplars, sales, photos, sizes, products, unlabelled, backgrounds, labelled, val, start)
 
-    from ...inference.dinov2 import pretrained_encoder
+    from ...inference.encoders import pretrained_encoder
     from .training import Training
 
     if given.start:
         shape = given.start.card.encoder
         weights, first_weights = given.start.arrays("encoder") if shape else {}, {}
     else:
-        shape, weights = pretrained_encoder(encoder) if encoder else (None, {})
+        chosen = default_encoder(minutes) if encoder == AUTO else encoder
+        shape, weights = pretrained_encoder(chosen) if chosen else (None, {})
         first_weights = backbone_options(backbone)
     settings = seed, segmenter, backbone, encoder, options, *([max_error] if sales else [])
-    in_format_1 = given.fingerprint(minutes or _minutes_in_format_1(given), *settings, in_format_1=True)
+    old_settings = seed, segmenter, backbone, ENCODER if encoder == AUTO else encoder, options
+    in_format_1 = given.fingerprint(minutes or _minutes_in_format_1(given), *old_settings, in_format_1=True)
     with job_folder(out, "fit", given.fingerprint(minutes, steps, item_size, *settings), in_format_1) as folder:
-        run, effort = folder.resolve(), Effort.within(minutes, len(given.products))
+        run, effort = folder.resolve(), Effort.within(minutes)
         plan = given.sales and plan_sales(
             given.sales, given.stills, given.videos, run / CACHE, max_error, effort.photos if minutes else None
         )
@@ -138,6 +142,7 @@ def fit(
         log.info("Learning %d products from %d checkout photos", len(given.products), len(real))
         if shape:
             write_arrays(run / CACHE / "groundwork", "encoder", weights)
+            del weights
         cut, groundwork = prepare(given, real, sold, run / CACHE, effort, segmenter, shape)
         val_file = given.val.source.resolve() if given.val else None
         training = Training(

@@ -72,7 +72,7 @@ def read_held_out(
     for sale, seen in zip(
         held_out.values(), map(or_raise, detect_photos(reader.detector, list(held_out))), strict=True
     ):
-        evidence = reader.in_best_light(seen.photo, seen.detections)
+        evidence = reader.examine(seen.photo, seen.detections)
         reviews = [reader.review(evidence, caution) for caution in CAUTIONS]
         billed = Counter(names[label] for label in reviews[0].labels[reviews[0].billed, 0])
         right.append(billed == {name: count for name, count in sale.counts.items() if name not in unseen})

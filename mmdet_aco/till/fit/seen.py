@@ -15,7 +15,7 @@ from ...io.photos import read_photo
 from ...ops.boxes import overlaps
 from ...structures import Detections
 
-_SAME_BOX = 0.85
+_SAME_BOX = 0.8
 
 
 @dataclass(frozen=True)

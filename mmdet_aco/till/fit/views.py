@@ -7,9 +7,10 @@ from pathlib import Path
 import numpy as np
 from safetensors.numpy import load_file, save
 
+from ...gallery.catalogue_views import turns_for, view_catalogue
 from ...gallery.gallery import real_crops
 from ...gallery.sizes import best_scales
-from ...gallery.views import Camera, Views, view_catalogue
+from ...gallery.views import Camera, Views
 from ...inference.crops import CROP, Encoder
 from ...io.annotations import Annotations
 from ...io.exemplars import Catalogue
@@ -43,10 +44,8 @@ def measure_camera(catalogue: Catalogue, shop: Survey, cache: Path) -> Camera:
 
 def catalogue_views(catalogue: Catalogue, encoder: Encoder | None, camera: Camera, cache: Path, count: int) -> Views:
     """About ``count`` views of the catalogue, from the cache if a run that was cut short got this far."""
-    turns = int(np.clip(count / len(catalogue.exemplars), 4, 18)) if encoder else 18
-    # What an encoder makes of a blank crop tells it from any other.
-    which_encoder = encoder and encoder(np.zeros((1, CROP, CROP, 3), np.uint8))[0, :8].round(2).tolist()
-    key = catalogue.fingerprint(which_encoder, camera.numbers.round(2).tolist(), turns)
+    turns = turns_for(len(catalogue.exemplars), encoder, count)
+    key = catalogue.fingerprint(encoder and encoder.id, camera.numbers.round(2).tolist(), turns)
     if not (file := cache / f"views-{key}.safetensors").exists():
         with atomic(file) as scratch:
             scratch.write_bytes(save(vars(view_catalogue(catalogue, encoder, camera, turns))))

@@ -99,12 +99,6 @@ def _weighed(gallery: Gallery, items: Crops, labels: np.ndarray, sales: np.ndarr
     return taught_views(items, groups, named, np.arange(len(groups)) >= len(believed)), rows
 
 
-def lesson_views(gallery: Gallery, names: Sequence[str], lessons: Sequence[Lesson]) -> Views | None:
-    """Exemplars from the lessons, oldest first, for a gallery of these product names that has had none of them."""
-    latest = _latest_items(names, lessons)
-    return _weighed(gallery, *latest)[0] if latest else None
-
-
 def views_with_lessons(views: Views, gallery: Gallery, names: Sequence[str], lessons: Sequence[Lesson]) -> Views:
     """For a model that is to keep the lessons through any refit. ``gallery`` is that of the ``views`` alone."""
     if (latest := _latest_items(names, lessons)) is None:

@@ -1,0 +1,42 @@
+"""Two looks at one photo, by table. Each box has a width of 10, and is given by its top and bottom."""
+
+import numpy as np
+import pytest
+from evidence import matches_of
+
+from mmdet_aco.gallery.matches import MatchPolicy
+from mmdet_aco.structures import Detections
+from mmdet_aco.till.wider_look import reconciled
+
+COLA, HALF_A_COLA, TEA, VAGUE = [0.8, 0.1, 0], [0.5, 0.1, 0], [0.1, 0.7, 0], [0.2, 0.15, 0]
+
+
+def look(spans):
+    boxes = np.array([[0.0, top, 10, bottom] for top, bottom in spans]).reshape(-1, 4)
+    return Detections.of(boxes, np.full(len(boxes), 0.8), np.zeros(len(boxes), int), 1.0)
+
+
+@pytest.mark.parametrize(
+    ("near", "far", "spans"),
+    [
+        ({}, {(0, 20): COLA}, None),
+        ({(0, 20): COLA}, {}, None),
+        ({(0, 20): COLA}, {(0, 21): COLA}, None),
+        # A pack that was split, and a cap that was taken for an item.
+        ({(0, 10): HALF_A_COLA, (10, 20): HALF_A_COLA}, {(0, 20): COLA}, [(0, 20)]),
+        ({(0, 20): COLA, (0, 4): VAGUE}, {(0, 21): COLA}, [(0, 20)]),
+        # Two packs that merge from afar, and another product that lies on one.
+        ({(0, 10): COLA, (10, 20): COLA}, {(0, 20): HALF_A_COLA}, None),
+        ({(0, 20): COLA, (0, 6): TEA}, {(0, 20): COLA}, None),
+        ({(0, 20): COLA, (0, 6): VAGUE}, {(0, 20): COLA, (0, 7): VAGUE}, None),
+        # What was missed is added only if it is recognised.
+        ({(0, 20): COLA}, {(30, 70): TEA}, [(0, 20), (30, 70)]),
+        ({(0, 20): COLA}, {(30, 70): VAGUE}, None),
+    ],
+)
+def test_the_gallery_settles_where_two_looks_differ(near, far, spans):
+    def name(boxes):
+        return matches_of(*((near | far)[top, bottom] for _, top, _, bottom in boxes))
+
+    found = reconciled(look(near), look(far), name, MatchPolicy())
+    assert (found and sorted(map(tuple, found.boxes[:, 1::2]))) == spans
