@@ -33,7 +33,7 @@ class Counter:
         neighbours = []
         for _ in range(NEIGHBOURS):
             patches = rng.integers(256, size=(*rng.integers(2, 7, 2), 3), dtype=np.uint8)
-            pack = cv2.resize(patches, rng.integers(0.4 * side, side, 2), interpolation=cv2.INTER_NEAREST)
+            pack = cv2.resize(patches, rng.integers(round(0.4 * side), side, 2), interpolation=cv2.INTER_NEAREST)
             neighbours.append(cv2.cvtColor(pack, cv2.COLOR_BGR2BGRA))
         return cls(side, list(tones), neighbours, _PLAIN_RESPONSE)
 

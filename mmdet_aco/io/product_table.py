@@ -15,6 +15,8 @@ from .tables import Table, cell_key, heading_words, read_table
 
 log = logging.getLogger(__name__)
 
+# A barcode that a spreadsheet took for a number.
+ROUNDED_CODE = re.compile(r"\d[.,]?\d*E\+\d+", re.IGNORECASE)
 _HEADINGS = {
     "sku": {"sku", "productsku", "itemsku", "plu", "productcode", "itemcode"},
     "barcode": {"barcode", "ean", "ean13", "upc", "gtin"},
@@ -34,7 +36,7 @@ def _codes(table: Table, column: int, kind: str, named_rows: Sequence[tuple[str,
         row = table.rows[index]
         if not (code := row.cell(column)):
             continue
-        if re.fullmatch(r"\d[.,]?\d*E\+\d+", code, re.IGNORECASE):
+        if ROUNDED_CODE.fullmatch(code):
             raise InputError(
                 f"{table.path}, line {row.line}: a spreadsheet has rounded the {kind} {code}; save it as text"
             )

@@ -43,9 +43,9 @@ def write_report(path: Path, title: str, sections: Sequence[Section]) -> None:
         )
 
 
-def items_only(photo: np.ndarray, boxes: np.ndarray) -> np.ndarray:
-    """The photo within these boxes, and grey elsewhere, since a checkout photo may show customers."""
-    shown = np.full_like(photo, 200)
+def items_only(photo: np.ndarray, boxes: np.ndarray, backdrop: np.ndarray | None = None) -> np.ndarray:
+    """The photo within these boxes, on grey or on a ``backdrop``, since a checkout photo may show customers."""
+    shown = np.full_like(photo, 200) if backdrop is None else resize(backdrop, size_of(photo)).copy()
     for left, top, right, bottom in boxes.round().astype(int).clip(0):
         shown[top:bottom, left:right] = photo[top:bottom, left:right]
     return shown

@@ -12,9 +12,9 @@ from ..structures import Product
 from .coco import clean_name
 from .errors import InputError
 from .files import PathLike
+from .product_table import ROUNDED_CODE
 from .tables import cell_key
 
-_ROUNDED_CODE = re.compile(r"\d[.,]?\d*E\+\d+", re.IGNORECASE)
 _PLACEHOLDER = re.compile(r"[\W0]*|n/?a|none|null|nan|unknown|default title|regular", re.IGNORECASE)
 _CODE_BEFORE_NAME = re.compile(r"\[(\S+)\] (.+)")
 
@@ -41,9 +41,9 @@ def _cleaned(path: PathLike, line: int, cells: Goods) -> Goods:
     variant, sku, barcode = ("" if _PLACEHOLDER.fullmatch(cell) else cell for cell in cells[1:])
     if both := _CODE_BEFORE_NAME.fullmatch(name):
         sku, name = sku or both[1], both[2]
-    if all(_ROUNDED_CODE.fullmatch(text) for text in (name, sku, barcode) if text):
+    if all(ROUNDED_CODE.fullmatch(text) for text in (name, sku, barcode) if text):
         raise InputError(f"{path}, line {line}: a spreadsheet has rounded the code, or it is blank; save it as text")
-    return Goods(name, variant, *("" if _ROUNDED_CODE.fullmatch(code) else code for code in (sku, barcode)))
+    return Goods(name, variant, *("" if ROUNDED_CODE.fullmatch(code) else code for code in (sku, barcode)))
 
 
 def _grouped(goods: Sequence[Goods]) -> list[list[Goods]]:

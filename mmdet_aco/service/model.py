@@ -19,7 +19,8 @@ from ..io.annotations import Photo
 from ..io.exemplars import Catalogue, Exemplar
 from ..io.files import PathLike
 from ..io.model_folder import ModelFolder
-from ..io.photos import read_photo, resize, size_of
+from ..io.photos import read_photo, size_of
+from ..io.report import items_only
 from ..structures import Product
 from ..till.checkout import Till
 from ..till.policy import ReviewPolicy
@@ -62,10 +63,7 @@ class ShopModel:
 
     def items_alone(self, photo: np.ndarray, boxes: np.ndarray) -> np.ndarray:
         """What lies in the boxes, on the model's picture of the empty counter. Nothing else of the photo is in it."""
-        alone = resize(self._camera.surface, size_of(photo)).copy()
-        for left, top, right, bottom in boxes.round().clip(0).astype(int):
-            alone[top:bottom, left:right] = photo[top:bottom, left:right]
-        return alone
+        return items_only(photo, boxes, self._camera.surface)
 
     def with_photos(self, own: Views, rows: Sequence[Row], labels: Sequence[int]) -> Views:
         """``own``, which is part of the model's views, and added photos that it does not have already."""

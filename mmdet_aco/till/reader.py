@@ -1,6 +1,7 @@
 """From a photo to a basket: gather the evidence, and have it reviewed."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -166,7 +167,7 @@ class Reader:
         """The photo as it is or with unusual light corrected, whichever the evidence explains better."""
 
         def look(pixels: np.ndarray, found: Detections) -> _Look:
-            embed = self.gallery and self._embedder(pixels, self.gallery)
+            embed = self._embedder(pixels, self.gallery) if self.gallery else None
             return _Look(pixels, embed, self.evidence(pixels, found, floor, embed))
 
         as_it_is, policy = look(photo, detections), self.policy
@@ -197,7 +198,7 @@ class Reader:
         if look.photo is photo:
             return evidence
         # No correction brings back what a dark or burnt-out photo has lost.
-        exposure = {measure.__name__: measure(photo) for measure in (brightness, clipped, blacked_out, contrast)}
+        exposure: dict[str, Any] = {one.__name__: one(photo) for one in (brightness, clipped, blacked_out, contrast)}
         return replace(evidence, photo=replace(evidence.photo, **exposure))
 
     def review(self, evidence: Evidence, caution: float | None = None) -> Review:

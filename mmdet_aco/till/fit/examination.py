@@ -10,7 +10,6 @@ from ...gallery.calibration import FEWEST_CROPS
 from ...gallery.gallery import Gallery
 from ...ops.boxes import areas, intersections, overlaps
 from ..review import Evidence, Review
-from ..sales.basket_match import UNSEEN
 from .calibration import Calibrated
 from .second_opinion import FEWEST_SURE, SecondOpinion
 
@@ -141,7 +140,5 @@ def examine(
         passed=sum(not review.reasons for review in reviews),
         commonest_reason=max(sorted(codes), key=codes.__getitem__, default=""),
         sold=sum(one.sold for one in matched),
-        confirmed=sum(
-            int(one.match.confirmed.sum()) for one in matched if not one.match.fault or one.match.fault == UNSEEN
-        ),
+        confirmed=sum(int(one.match.confirmed.sum()) for one in matched if one.match.fits),
     )

@@ -11,7 +11,7 @@ from ...gallery.gallery import Crops, Gallery
 from ...gallery.taught import sides_shown, taught_views, whole_products, with_real_scatter
 from ...gallery.views import Views
 from ...structures import ACCEPT, Detections, Product
-from ..sales.basket_match import CANDIDATE_SCORE, MISNAMED, UNSOLD, BasketMatch
+from ..sales.basket_match import CANDIDATE_SCORE, BasketMatch
 from ..sales.claims import gallery_claims
 from ..sales.log_match import LogMatch, match_log
 from .groundwork import Groundwork
@@ -41,7 +41,7 @@ class Teaching:
 def _exemplars(match: LogMatch, crops: Crops, whitened: np.ndarray, confident: np.ndarray, views: Views) -> Views:
     """The views, and the items that fitting sales have named."""
     labels, confirmed = match.column("labels"), match.column("confirmed")
-    fits = np.concatenate([np.full(len(one.labels), one.fault not in (MISNAMED, UNSOLD)) for one in match.baskets])
+    fits = np.concatenate([np.full(len(one.labels), one.fits) for one in match.baskets])
     twins = np.isin(labels, [product for group in match.inseparable for product in group])
     # A guess is better than no name at all, for a product that would otherwise have none.
     nameless = ~np.isin(labels, [-1, *views.label, *labels[fits & confirmed]]) & confident

@@ -44,6 +44,11 @@ class BasketMatch:
     spurious: np.ndarray
     fault: str
 
+    @property
+    def fits(self) -> bool:
+        """Whether nothing in the photo contradicts the sale. An item that was sold may still be out of sight."""
+        return self.fault not in (MISNAMED, UNSOLD)
+
 
 def _labels(found: Detections, claims: np.ndarray, counts: np.ndarray, shared: np.ndarray) -> np.ndarray:
     # A confident box needs no claim, and a weak one needs more of a claim the weaker it is.

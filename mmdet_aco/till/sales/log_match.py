@@ -12,7 +12,7 @@ import numpy as np
 from ...gallery.gallery import normalised
 from ...ops.boxes import areas
 from ...structures import ACCEPT, Detections
-from .basket_match import CANDIDATE_SCORE, MISNAMED, UNSOLD, BasketMatch, match_basket
+from .basket_match import CANDIDATE_SCORE, BasketMatch, match_basket
 from .regression import LeaveOnePhotoOut, kernel, scores_from_baskets
 
 _PASSES = 5
@@ -51,7 +51,7 @@ def _sold_together(present: np.ndarray, products: np.ndarray) -> list[list[int]]
 
 def _inseparable(baskets: Sequence[BasketMatch], counts: np.ndarray, described: np.ndarray) -> list[list[int]]:
     """What does not fit its photo may be the log's mistake, and then separates nothing: a sale, or an unseen line."""
-    fitting = [basket.fault not in (MISNAMED, UNSOLD) for basket in baskets]
+    fitting = [basket.fits for basket in baskets]
     matched = np.array([np.isin(np.arange(len(described)), basket.labels) for basket in baskets])[fitting]
     groups = (
         _sold_together(present, np.flatnonzero(present.any(0) & ~described))
