@@ -35,10 +35,12 @@ class MatchPolicy:
         max_size_gap, max_usual_gap: How far an item's log size may be from its catalogue photo's, and from what is
             usual for it at the till. Calibrated on real items.
         max_excess: A tighter limit on the second gap for an item that is too large, since it may hide another.
+        hidden_count: That limit always holds where the density map counts this much more than the boxes.
         sure_share: With this share of its product's typical score, a crop shows that product and nothing else.
         max_zoom: How much of the second gap is put down to the camera, if all the basket's items share it.
         twin_likeness: Products whose catalogue photos are this alike may be two sizes of one design.
         twin_margin, twin_size_margin: The lead over such a twin that the print needs, or else the log size.
+        plain_ratio: A runner-up with this share of the best likeness may differ from it in print alone.
     """
 
     min_product_score: float = 0.15
@@ -61,11 +63,13 @@ class MatchPolicy:
     max_size_gap: float = 0.3
     max_usual_gap: float = 0.3
     max_excess: float = 0.3
+    hidden_count: float = 0.1
     sure_share: float = 0.85
     max_zoom: float = 0.1
     twin_likeness: float = 0.6
     twin_margin: float = 0.25
     twin_size_margin: float = 0.15
+    plain_ratio: float = 0.7
 
 
 @dataclass(frozen=True)
@@ -124,13 +128,16 @@ class Matches:
         return self.margin >= policy.min_margin
 
     def plain(self, policy: MatchPolicy) -> np.ndarray:
-        """The crops that leave no doubt: of the usual size, and of a product that has no look-alike."""
-        alone = (self.likeness[:, 1] < policy.twin_likeness * self.likeness[:, 0]) & ~self.twins.any(1)
-        usual = abs(self.usual_gap) <= policy.max_excess
-        return self.known(policy) & self.clear(policy) & alone & usual & ~self.guessed
+        """The crops that leave no doubt: of a product that has no look-alike, and not so large as to hide another."""
+        alone = (self.likeness[:, 1] < policy.plain_ratio * self.likeness[:, 0]) & ~self.twins.any(1)
+        too_large = self.usual_gap > policy.max_excess
+        return self.known(policy) & self.clear(policy) & alone & ~too_large & ~self.guessed
 
-    def wrong_size(self, policy: MatchPolicy, in_basket: np.ndarray) -> np.ndarray:
-        """The crops that are larger or smaller than their products: another size, two packs, or a hidden one."""
+    def wrong_size(self, policy: MatchPolicy, in_basket: np.ndarray, may_be_more: bool = False) -> np.ndarray:
+        """The crops that are larger or smaller than their products: another size, two packs, or a hidden one.
+
+        A little too large is excused in a crop that shows its product alone, unless there ``may_be_more`` items.
+        """
         measured = self.usual_gap[in_basket & np.isfinite(self.usual_gap)]
         # Only what all items share is put down to the camera. It may excuse an item, and cannot accuse one.
         shared = np.clip(0, measured.min(), measured.max()) if len(measured) > 2 else 0
@@ -139,7 +146,7 @@ class Matches:
         impure = self.likeness[:, 0] < policy.sure_share * np.where(self.typical[:, 0] > 0, self.typical[:, 0], np.inf)
         return (
             (abs(gaps) > policy.max_usual_gap)
-            | ((gaps > policy.max_excess) & impure)
+            | ((gaps > policy.max_excess) & (impure | may_be_more))
             | (abs(self.size_gaps[:, 0]) > policy.max_size_gap)
         )
 

@@ -17,7 +17,6 @@ from .embedding import COLOUR_SIDE, colour_features
 from .gallery import normalised, whitening_of
 
 _GRID = 7
-_TEXTURE_WEIGHT = 1.0
 _NEIGHBOURS = 3
 # An item is recalled from this share of the way between the likeness of different products and that of copies.
 _CAUTION = 0.25
@@ -33,7 +32,7 @@ def keys_of(photo: np.ndarray, patches: np.ndarray, boxes: np.ndarray) -> np.nda
     sampled = patches[points[:, :, None, 1], points[:, None, :, 0]].astype(np.float32)
     texture = normalised(np.sqrt(np.einsum("nyxc,yx->nc", sampled, centre_weights(_GRID))))
     colour = colour_features(np.stack([crop(photo, box, COLOUR_SIDE) for box in boxes]))
-    return np.concatenate([colour, _TEXTURE_WEIGHT * texture], 1).astype(np.float32)
+    return np.concatenate([colour, texture], 1).astype(np.float32)
 
 
 @dataclass(frozen=True)

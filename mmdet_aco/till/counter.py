@@ -27,6 +27,7 @@ _THUMBNAIL = 96, 96
 BOX_MARGIN = 0.75
 # Footprints are measured on a grid this much finer, and out to this many half sides from a box's centre.
 _FINER, _REACH = 4, 1.8
+_THIN = 0.8
 
 
 @dataclass(frozen=True)
@@ -63,9 +64,17 @@ def distances(patches: np.ndarray, bank: np.ndarray) -> np.ndarray:
 
 
 def solid(scores: np.ndarray) -> np.ndarray:
-    """An ``(H, W)`` map without its peaks that are under two cells across."""
-    square = np.ones((2, 2), np.uint8)
-    return cv2.dilate(cv2.erode(scores.astype(np.float32), square, borderValue=0), square, anchor=(0, 0))
+    """An ``(H, W)`` map without its specks. Two cells square count in full, and a line of three for less.
+
+    A thin pack makes such a line, as does one that shows from under another or at the frame's edge.
+    """
+
+    def opened(rows: int, columns: int) -> np.ndarray:
+        shape = np.ones((rows, columns), np.uint8)
+        eroded = cv2.erode(scores.astype(np.float32), shape, borderValue=0)
+        return cv2.dilate(eroded, shape, anchor=((columns - 1) // 2, (rows - 1) // 2))
+
+    return np.maximum(opened(2, 2), _THIN * np.maximum(opened(1, 3), opened(3, 1)))
 
 
 @one_blas_thread

@@ -36,6 +36,7 @@ class ReviewPolicy:
         min_sharpness, min_sharpness_empty, min_brightness, min_contrast: Shares of those. A bare counter has softer
             edges than print has, though not as soft as products blurred out of sight.
         max_clipped: The share of a photo that may be burnt out to white, beyond ``clipped``, the usual share.
+            Calibrated on the checkout photos and the size of an item.
         max_blacked_out: The share that may be black, beyond ``blacked_out``, the most in a checkout photo, if known.
         min_side: A photo with a shorter side, in pixels, shows nothing. It is one stride of the whole backbone.
         usual_light_spreads, least_light_change: Light is corrected when it is this many standard deviations from

@@ -97,10 +97,11 @@ def wrong_size(name: str) -> Reason:
 
 
 def _gallery_doubts(
-    matches: Matches, labels: np.ndarray, confident: np.ndarray, policy: MatchPolicy, names: Sequence[str]
+    matches: Matches, labels: np.ndarray, detections: Detections, policy: MatchPolicy, names: Sequence[str]
 ) -> list[list[Reason]]:
     known, clear, twins = matches.known(policy), matches.clear(policy), matches.unsettled_twins(policy)
-    misfit = matches.wrong_size(policy, confident)
+    confident = detections.scores >= ACCEPT
+    misfit = matches.wrong_size(policy, confident, (detections.count or 0) - confident.sum() > policy.hidden_count)
     doubts: list[list[Reason]] = [[] for _ in labels]
     for row, (best, second, *_) in enumerate(labels):
         if not known[row]:
@@ -204,7 +205,7 @@ def review(evidence: Evidence, policy: ReviewPolicy, matching: MatchPolicy, name
     if matches is None:
         doubts = _detector_doubts(detections, policy, names)
     else:
-        doubts = _gallery_doubts(matches, labels, confident, matching, names)
+        doubts = _gallery_doubts(matches, labels, detections, matching, names)
     for row in np.flatnonzero(evidence.visible <= policy.min_visible):
         doubts[row].append(CUT)
     for row in np.flatnonzero(evidence.visible > np.exp(2 * matching.max_usual_gap)):

@@ -78,7 +78,7 @@ def test_a_score_just_over_the_general_limit_needs_support():
     assert matches.known(MatchPolicy(min_known_score=0.4, min_supported_score=0.48)).tolist() == [False, True, True]
 
 
-def test_an_item_is_plain_only_with_no_lookalike_and_its_usual_size():
+def test_an_item_is_plain_only_with_no_lookalike_and_no_excess_of_size():
     clear, lookalike = [0.8, 0.2, 0], [0.8, 0.6, 0]
     matches = matches_of(clear, lookalike, clear, clear, usual_gap=[0.02, 0, 0.08, np.nan])
-    assert matches.plain(POLICY).tolist() == [True, False, False, False]
+    assert matches.plain(POLICY).tolist() == [True, False, False, True]

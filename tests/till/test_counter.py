@@ -13,6 +13,7 @@ from mmdet_aco.till.counter import (
     novelty,
     regions_of,
     relit,
+    solid,
 )
 
 TOY = ToyShop(0)
@@ -61,3 +62,13 @@ def test_the_layout_survives_a_change_of_light_and_not_of_view():
     usual = layout_of(TOY.counter, BOXES[:0])
     assert layout_match(layout_of(PHOTO // 2, BOXES), usual) > 0.6
     assert layout_match(layout_of(np.roll(PHOTO, 40, (0, 1)), BOXES + 40), usual) < 0.4
+
+
+@pytest.mark.parametrize(
+    ("cells", "kept"),
+    [(np.s_[2, 2], 0), (np.s_[2, 1:3], 0), (np.s_[1:3, 3:], 1), (np.s_[4, 1:4], 0.8), (np.s_[:3, 0], 0.8)],
+)
+def test_a_speck_is_dropped_and_a_thin_thing_is_kept_even_at_the_edge(cells, kept):
+    scores = np.zeros((5, 5))
+    scores[cells] = 1
+    assert solid(scores) == pytest.approx(kept * scores)

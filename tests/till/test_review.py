@@ -100,3 +100,8 @@ def test_doubts_belong_to_their_item_and_unexplained_things_have_boxes():
 
 def test_a_basket_whose_boxes_a_wider_look_changed_never_passes():
     assert [reason.code for reason in reviewed(recounted=True).reasons] == ["count"]
+
+
+@pytest.mark.parametrize(("count", "codes"), [(2.0, []), (2.2, ["size"])])
+def test_an_item_a_little_too_large_is_excused_only_if_the_density_map_counts_no_more(count, codes):
+    assert [reason.code for reason in reviewed(count=count, matched={"usual_gap": [0.08, 0]}).reasons] == codes

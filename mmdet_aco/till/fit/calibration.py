@@ -16,6 +16,7 @@ from ...gallery.views import Views
 from ...inference.detector import Detector, on_one_scale
 from ...inference.quality import blacked_out, brightness, clipped, sharpness
 from ...io.photos import evenly
+from ...ops.boxes import areas
 from ...structures import ACCEPT, Detections
 from ..counter import confident_footprints, itemness
 from ..policy import ReviewPolicy
@@ -27,6 +28,8 @@ from .seen import CropCache, SeenPhoto, see
 from .teaching import Teaching, teach
 
 _OFTEN_REPEATED = 0.5
+# As a share of a usual item's box.
+_HIDING_GLARE = 0.25
 _MAX_CROPS, _EMPTY_PHOTOS = 2000, 32
 # GFL's score is a box's expected IoU with an item, so where it parts items from clutter hardly depends on the shop.
 # Left free, the threshold and the count's gain can agree with each other on half of a crowded basket.
@@ -46,9 +49,15 @@ class Calibrated:
 
 
 def _usual_quality(photos: Sequence[SeenPhoto]) -> dict[str, Any]:
+    """Fields of ``ReviewPolicy``."""
     pixels = (seen.pixels() for seen in evenly(photos, 32))
     rows = np.array([[sharpness(photo), brightness(photo), clipped(photo), blacked_out(photo)] for photo in pixels])
     usual = dict(zip(("sharpness", "brightness", "clipped"), np.median(rows[:, :3], axis=0).tolist(), strict=True))
+    items = np.concatenate([areas(seen.detections.sure.boxes) / np.prod(seen.size) for seen in photos])
+    if len(items):
+        # Glare may vary twice as much as it has, and then by less than would hide an item.
+        glare = 2 * (rows[:, 2].max() - usual["clipped"]) + _HIDING_GLARE * np.median(items)
+        usual["max_clipped"] = min(ReviewPolicy.max_clipped, float(glare))
     return usual | {"blacked_out": float(rows[:, 3].max())}
 
 
