@@ -19,6 +19,7 @@ class MatchPolicy:
     Attributes:
         min_product_score: Below it, a crop looks like no product. Calibrated on real crops.
         min_known_score: Below it, a crop is not in the catalogue. Calibrated on how runners-up score.
+        min_supported_score: A higher limit, which a crop may reach with the support of real ones. Calibrated likewise.
         min_margin: The lead that a name needs over the next. Calibrated on the gaps between runners-up.
         size_spread: The spread of log sizes within a product. Calibrated on real boxes.
         size_weight, size_cap: A score loses this much for each squared ``size_spread`` of misfit, up to the cap.
@@ -34,14 +35,17 @@ class MatchPolicy:
         max_size_gap, max_usual_gap: How far an item's log size may be from its catalogue photo's, and from what is
             usual for it at the till. Calibrated on real items.
         max_excess: A tighter limit on the second gap for an item that is too large, since it may hide another.
+        hidden_count: That limit always holds where the density map counts this much more than the boxes.
         sure_share: With this share of its product's typical score, a crop shows that product and nothing else.
         max_zoom: How much of the second gap is put down to the camera, if all the basket's items share it.
         twin_likeness: Products whose catalogue photos are this alike may be two sizes of one design.
         twin_margin, twin_size_margin: The lead over such a twin that the print needs, or else the log size.
+        plain_ratio: A runner-up with this share of the best likeness may differ from it in print alone.
     """
 
     min_product_score: float = 0.15
     min_known_score: float = 0.35
+    min_supported_score: float = 0.0
     min_margin: float = 0.05
     size_spread: float = 0.1
     footprint_spread: float = 0.1
@@ -59,11 +63,13 @@ class MatchPolicy:
     max_size_gap: float = 0.3
     max_usual_gap: float = 0.3
     max_excess: float = 0.3
+    hidden_count: float = 0.1
     sure_share: float = 0.85
     max_zoom: float = 0.1
     twin_likeness: float = 0.6
     twin_margin: float = 0.25
     twin_size_margin: float = 0.15
+    plain_ratio: float = 0.7
 
 
 @dataclass(frozen=True)
@@ -115,13 +121,23 @@ class Matches:
         score = self.best if policy.size_makes_unknown else np.maximum(self.best, self.likeness[:, 0])
         # Resembling sure items of the product makes up for a side or a light that its catalogue photos lack.
         with_support = np.maximum(score, (score + self.support) / 2)
-        return (score >= policy.min_known_score) & (with_support >= share * self.typical[:, 0])
+        least = np.maximum(policy.min_supported_score, share * self.typical[:, 0])
+        return (score >= policy.min_known_score) & (with_support >= least)
 
     def clear(self, policy: MatchPolicy) -> np.ndarray:
         return self.margin >= policy.min_margin
 
-    def wrong_size(self, policy: MatchPolicy, in_basket: np.ndarray) -> np.ndarray:
-        """The crops that are larger or smaller than their products: another size, two packs, or a hidden one."""
+    def plain(self, policy: MatchPolicy) -> np.ndarray:
+        """The crops that leave no doubt: of a product that has no look-alike, and not so large as to hide another."""
+        alone = (self.likeness[:, 1] < policy.plain_ratio * self.likeness[:, 0]) & ~self.twins.any(1)
+        too_large = self.usual_gap > policy.max_excess
+        return self.known(policy) & self.clear(policy) & alone & ~too_large & ~self.guessed
+
+    def wrong_size(self, policy: MatchPolicy, in_basket: np.ndarray, may_be_more: bool = False) -> np.ndarray:
+        """The crops that are larger or smaller than their products: another size, two packs, or a hidden one.
+
+        A little too large is excused in a crop that shows its product alone, unless there ``may_be_more`` items.
+        """
         measured = self.usual_gap[in_basket & np.isfinite(self.usual_gap)]
         # Only what all items share is put down to the camera. It may excuse an item, and cannot accuse one.
         shared = np.clip(0, measured.min(), measured.max()) if len(measured) > 2 else 0
@@ -130,7 +146,7 @@ class Matches:
         impure = self.likeness[:, 0] < policy.sure_share * np.where(self.typical[:, 0] > 0, self.typical[:, 0], np.inf)
         return (
             (abs(gaps) > policy.max_usual_gap)
-            | ((gaps > policy.max_excess) & impure)
+            | ((gaps > policy.max_excess) & (impure | may_be_more))
             | (abs(self.size_gaps[:, 0]) > policy.max_size_gap)
         )
 

@@ -61,6 +61,7 @@ class Evidence:
             product's, or 0 if that is unknown.
         split: ``(N,)``, whether the box and another may be parts of one item.
         itemness: ``(N,)``, how like the shop's goods the texture in the box is. 1 where that is unknown.
+        recounted: A wider look has changed the boxes. That mends many a bill, and vouches for none.
     """
 
     detections: Detections
@@ -69,6 +70,7 @@ class Evidence:
     split: np.ndarray
     itemness: np.ndarray
     photo: PhotoEvidence
+    recounted: bool = False
 
 
 @dataclass(frozen=True)
@@ -95,10 +97,11 @@ def wrong_size(name: str) -> Reason:
 
 
 def _gallery_doubts(
-    matches: Matches, labels: np.ndarray, confident: np.ndarray, policy: MatchPolicy, names: Sequence[str]
+    matches: Matches, labels: np.ndarray, detections: Detections, policy: MatchPolicy, names: Sequence[str]
 ) -> list[list[Reason]]:
     known, clear, twins = matches.known(policy), matches.clear(policy), matches.unsettled_twins(policy)
-    misfit = matches.wrong_size(policy, confident)
+    confident = detections.scores >= ACCEPT
+    misfit = matches.wrong_size(policy, confident, (detections.count or 0) - confident.sum() > policy.hidden_count)
     doubts: list[list[Reason]] = [[] for _ in labels]
     for row, (best, second, *_) in enumerate(labels):
         if not known[row]:
@@ -202,7 +205,7 @@ def review(evidence: Evidence, policy: ReviewPolicy, matching: MatchPolicy, name
     if matches is None:
         doubts = _detector_doubts(detections, policy, names)
     else:
-        doubts = _gallery_doubts(matches, labels, confident, matching, names)
+        doubts = _gallery_doubts(matches, labels, detections, matching, names)
     for row in np.flatnonzero(evidence.visible <= policy.min_visible):
         doubts[row].append(CUT)
     for row in np.flatnonzero(evidence.visible > np.exp(2 * matching.max_usual_gap)):
@@ -214,7 +217,7 @@ def review(evidence: Evidence, policy: ReviewPolicy, matching: MatchPolicy, name
 
     faults = _photo_faults(evidence.photo, not billed.any(), policy)
     reasons = [doubt for row in np.flatnonzero(billed) for doubt in doubts[row]]
-    if _count_is_uncertain(evidence, billed, policy, matching):
+    if evidence.recounted or _count_is_uncertain(evidence, billed, policy, matching):
         reasons.insert(0, COUNT)
     if len(unexplained):
         reasons.append(UNEXPLAINED)

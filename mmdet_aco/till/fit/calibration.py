@@ -11,10 +11,12 @@ import numpy as np
 from ...evaluation.thresholds import count_gain, threshold_from_counts
 from ...gallery.calibration import fit_gallery
 from ...gallery.gallery import Crops, Gallery
+from ...gallery.recall import fit_recall, keys_of
 from ...gallery.views import Views
 from ...inference.detector import Detector, on_one_scale
 from ...inference.quality import blacked_out, brightness, clipped, sharpness
 from ...io.photos import evenly
+from ...ops.boxes import areas
 from ...structures import ACCEPT, Detections
 from ..counter import confident_footprints, itemness
 from ..policy import ReviewPolicy
@@ -26,6 +28,8 @@ from .seen import CropCache, SeenPhoto, see
 from .teaching import Teaching, teach
 
 _OFTEN_REPEATED = 0.5
+# As a share of a usual item's box.
+_HIDING_GLARE = 0.25
 _MAX_CROPS, _EMPTY_PHOTOS = 2000, 32
 # GFL's score is a box's expected IoU with an item, so where it parts items from clutter hardly depends on the shop.
 # Left free, the threshold and the count's gain can agree with each other on half of a crowded basket.
@@ -45,9 +49,15 @@ class Calibrated:
 
 
 def _usual_quality(photos: Sequence[SeenPhoto]) -> dict[str, Any]:
+    """Fields of ``ReviewPolicy``."""
     pixels = (seen.pixels() for seen in evenly(photos, 32))
     rows = np.array([[sharpness(photo), brightness(photo), clipped(photo), blacked_out(photo)] for photo in pixels])
     usual = dict(zip(("sharpness", "brightness", "clipped"), np.median(rows[:, :3], axis=0).tolist(), strict=True))
+    items = np.concatenate([areas(seen.detections.sure.boxes) / np.prod(seen.size) for seen in photos])
+    if len(items):
+        # Glare may vary twice as much as it has, and then by less than would hide an item.
+        glare = 2 * (rows[:, 2].max() - usual["clipped"]) + _HIDING_GLARE * np.median(items)
+        usual["max_clipped"] = min(ReviewPolicy.max_clipped, float(glare))
     return usual | {"blacked_out": float(rows[:, 3].max())}
 
 
@@ -62,6 +72,11 @@ def repeat_buying(reader: Reader, evidence: Sequence[Evidence]) -> float:
             ]
             repeated += ((labels[:, None] == labels).sum(1) > 1).tolist()
     return float(min(1, np.mean(repeated) / _OFTEN_REPEATED)) if repeated else 1.0
+
+
+def _keys(seen: SeenPhoto) -> np.ndarray:
+    assert seen.detections.patches is not None
+    return keys_of(seen.pixels(), seen.detections.patches, seen.detections.sure.boxes)
 
 
 def calibrate(raw: Detector, paths: Sequence[Path], ground: Groundwork, guide: Gallery, embed: CropCache) -> Calibrated:
@@ -94,10 +109,15 @@ def calibrate(raw: Detector, paths: Sequence[Path], ground: Groundwork, guide: G
     teaching = teach(ground, guide, photos, crops_of) if ground.sales else None
     products, views = (teaching.products, teaching.views) if teaching else (ground.products, ground.views)
     detector = Detector(raw.network, replace(raw.card, products=products, threshold=threshold, count_gain=gain))
-    parts = [crops_of(seen, seen.detections.sure) for seen in photos if len(seen.detections.sure.boxes)]
-    crops = Crops.join(parts) if parts else None
-    crops = crops and crops[np.array(evenly(range(len(crops.sides)), _MAX_CROPS))]
-    reader = Reader(detector, policy, fit_gallery(views, crops), counter, embed.encoder)
+    with_items = [seen for seen in photos if len(seen.detections.sure.boxes)]
+    parts = [crops_of(seen, seen.detections.sure) for seen in with_items]
+    kept = np.array(evenly(range(sum(len(part.sides) for part in parts)), _MAX_CROPS))
+    crops = Crops.join(parts)[kept] if parts else None
+    gallery = fit_gallery(views, crops)
+    reader = Reader(detector, policy, gallery, counter, embed.encoder)
     evidence = [reader.evidence(seen.pixels(), seen.detections, embed=partial(embed, seen)) for seen in photos]
     reader = replace(reader, policy=replace(policy, repeat_buying=repeat_buying(reader, evidence)))
+    if crops and embed.encoder and gallery.calibrated:
+        keys = np.concatenate([_keys(seen) for seen in with_items])[kept]
+        reader = replace(reader, recall=fit_recall(keys, crops.features, gallery.memory_labels))
     return Calibrated(reader, views, teaching, crops, photos, evidence)
