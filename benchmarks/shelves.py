@@ -8,6 +8,7 @@ import time
 import cv2
 import numpy as np
 from common import DATA, RUNS, run_named
+from mmdet_aco.shelves.runs import STUDENT, TEACHER, ShelfRuns
 from networks import beside_detinferencer
 
 from mmdet_aco import Auditor, detect, evaluate, fit_shelves
@@ -18,7 +19,6 @@ from mmdet_aco.io.photos import evenly, list_photos, read_photo
 from mmdet_aco.ops.boxes import match, overlaps
 from mmdet_aco.ops.nms import nms_indices
 from mmdet_aco.shelves.fit import MINUTES
-from mmdet_aco.shelves.runs import STUDENT, TEACHER, ShelfRuns
 from mmdet_aco.till.reader import open_model
 
 ROOT, RUN = DATA / "shelves", RUNS / "shelves"

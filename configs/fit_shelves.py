@@ -1,56 +1,44 @@
-"""The noisy student of `mmdet-aco fit-shelves`, which fills in the data, the variables and the schedule."""
+"""The student and teacher of `mmdet-aco fit-shelves`, which fills in the data and the length of the schedule."""
 
 _base_ = "_base_/small_gfl.py"
-custom_imports = dict(imports=["mmdet_aco", "mmdet_aco.shelves.scale"])
+custom_imports = dict(imports=["mmdet_aco", "mmdet_aco.shelves.loop", "mmdet_aco.shelves.student"])
 
 model = dict(
+    type="ShelfStudent",
+    # Pseudo-boxes have the teacher's loose edges.
+    pseudo_weights=dict(loss_cls=1.0, loss_bbox=0.25, loss_dfl=0.25),
     counting_head=None,
     detector=dict(
-        train_cfg=dict(assigner=dict(type="ChunkedATSSAssigner")),
+        # Products are brought to one size, so the last stage, which takes a third of the time, has little to add.
+        backbone=dict(num_stages=3, strides=(1, 2, 2), dilations=(1, 1, 1), out_indices=(0, 1, 2)),
+        neck=dict(in_channels=[64, 128, 256], num_outs=2),
+        bbox_head=dict(anchor_generator=dict(strides=[8, 16])),
+        train_cfg=dict(assigner=dict(type="IgnoringCentreAssigner")),
         test_cfg=dict(nms_pre=10_000, max_per_img=3000),
     ),
 )
-custom_hooks = [
-    dict(type="ShelfScaleCheckHook", score_thr="labelled", nms_inter=0.7, erase_doubtful=True, doubt_thr=0.2)
-]
 
-load = dict(type="LoadPhoto")
-annotations = dict(type="LoadAnnotations")
-pack = dict(type="PackDetInputs")
-noise = [
-    dict(type="EraseDoubtful"),
-    # Photos are taken from any distance, so products are shown from 22 to 75 px across.
-    dict(
-        type="RandomWindow",
-        size=(224, 224),
-        item_size=41,
-        zoom=(0.54, 1.83),
-        stretch=0.5,
-        tile=True,
-        min_visible=0.5,
-    ),
+pipeline = [
+    # Photos are taken from any distance and along the aisle, and one holds many sizes.
+    dict(type="ShelfWindow", side=224, item_sizes=(25, 72), stretch=0.6, slope=0.3, min_visible=0.5),
+    dict(type="SwapPrint", share=0.0),
     dict(type="RandomFlip", prob=0.6, direction=["horizontal", "horizontal", "vertical", "diagonal"]),
     dict(type="PhotoNoise", strength=1.3, recolour=0.5),
-    pack,
+    dict(type="PackDetInputs", meta_keys=("img_shape", "is_pseudo")),
 ]
-
 train_dataloader = dict(
     batch_size=6,
     num_workers=0,
-    dataset=dict(type="RPCDataset", pipeline=[annotations, dict(load, long_side="$labelled_side"), *noise]),
+    sampler=dict(type="InfiniteSampler", shuffle=False),
+    dataset=dict(type="ShelfDataset", pipeline=pipeline, labelled=3, pseudo=3),
 )
 train_cfg = dict(
-    type="IterativePseudoLabelLoop",
-    label_pipeline=[dict(load, long_side="$long_side"), pack],
-    pseudo_pipeline=[annotations, dict(load, long_side="$student_side"), *noise],
-    source=dict(warmup=0.1, floor=0.05),
-    rounds=dict(warmup=0.1, floor=0.03, restart=True, real_share=0.67),
+    type="ShelfTrainLoop",
+    warmup=0.04,
+    floor=0.05,
+    burn_in=0.25,
+    burn_in_steps=450,
+    labelling_share=0.22,
+    memory=0.05,
 )
-
-val_dataloader = dict(
-    batch_size=1,
-    sampler=dict(type="DefaultSampler", shuffle=False),
-    dataset=dict(type="RPCDataset", test_mode=True, pipeline=[dict(load, long_side="$val_side"), annotations, pack]),
-)
-val_evaluator = dict(type="DenseCocoMetric", max_dets=3000)
-test_cfg = None
+val_cfg = test_cfg = None

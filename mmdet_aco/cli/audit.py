@@ -5,10 +5,10 @@ from argparse import ArgumentParser
 from pathlib import Path
 from typing import Any
 
-from ..io.errors import printable
+from ..io.errors import InputError, printable
 from . import options
 
-SUMMARY = "count the rows, facings and gaps of shelves"
+SUMMARY = "count the facings and gaps of shelves, and compare them with a planogram"
 API = "mmdet_aco.shelves.audit:Auditor"
 
 
@@ -16,22 +16,47 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("model", help="the folder of a model from fit-shelves")
     parser.add_argument("sources", nargs="+", metavar="PHOTO_OR_DIR", help="photos of shelves, or folders of them")
     options.add_catalogue(parser, "--exemplars")
-    options.add_encoder(parser)
+    parser.add_argument("--encoder", metavar="NAME_OR_DIR", help="SigLIP or DINOv2 weights, which name products")
+    parser.add_argument("--planogram", metavar="TABLE", help="the plan to compare with: row,position,product,facings")
+    parser.add_argument("--write-planogram", metavar="CSV", help="write the plan of one photo of a correct shelf")
+    parser.add_argument(
+        "--region",
+        type=int,
+        nargs=4,
+        metavar=("X1", "Y1", "X2", "Y2"),
+        help="the bay's place in each photo, in pixels (default: the whole photo)",
+    )
     parser.add_argument("--json", dest="as_json", action="store_true", help="one JSON line a photo")
     parser.add_argument("--csv", metavar="FILE", help="write a row for each product in each photo")
     parser.add_argument("--draw", metavar="DIR", help="write each photo with its facings and gaps")
 
 
-def _as_text(name: str, record: dict[str, Any], has_catalogue: bool) -> str:
-    lines = [f"{name}: {len(record['rows'])} rows, {record['facings']} facings, {len(record['gaps'])} gaps"]
+def _as_text(audit: Any, has_catalogue: bool) -> str:
+    from ..shelves.audit import UNSUITED, in_words
+
+    record = audit.to_json()
+    lines = [f"{audit.image}: {len(audit.rows)} rows, {record['facings']} facings, {len(audit.gaps)} gaps"]
+    if not audit.suited:
+        lines.append(f"  Warning: {UNSUITED}")
     lines += [f"  {row['facings']:4d} {row['share']:6.1%}  {product}" for product, row in record["products"].items()]
     if has_catalogue and record["unknown"]:
         lines.append(f"  {record['unknown']:4d}         not in the catalogue")
+    if audit.planogram:
+        lines.append(f"  Compliance {audit.planogram.score:.1%}")
+        for finding in audit.planogram.findings:
+            row = "In no planned row" if finding.row is None else f"Row {finding.row}"
+            position = "" if finding.position is None else f", position {finding.position}"
+            lines.append(f"    {row}{position}: {in_words(finding)}")
     return "\n".join(map(printable, lines))
 
 
 def run(
-    sources: list[str], as_json: bool = False, csv: str | None = None, draw: str | None = None, **arguments: Any
+    sources: list[str],
+    as_json: bool = False,
+    csv: str | None = None,
+    draw: str | None = None,
+    write_planogram: str | None = None,
+    **arguments: Any,
 ) -> int:
     from ..io.drawing import drawing_path
     from ..io.files import refuse_overwrite
@@ -39,19 +64,22 @@ def run(
     from ..shelves.audit import Auditor, write_csv
     from .photos import for_each_photo, listed_photos
 
-    photos = listed_photos(sources, draw)
-    if csv:
-        refuse_overwrite(csv)
+    photos, has_catalogue = listed_photos(sources, draw), bool(arguments.get("exemplars"))
+    for file in filter(None, (csv, write_planogram)):
+        refuse_overwrite(file)
+    if write_planogram and not (has_catalogue and len(photos) == 1):
+        raise InputError(f"{write_planogram}: --write-planogram takes one photo, and --exemplars")
     auditor, audits = Auditor(**arguments), []
 
     def handle(path: Path, name: str) -> None:
         photo = read_photo(path)
         audit = auditor(photo, name)
         audits.append(audit)
-        record = audit.to_json()
-        print(json.dumps(record) if as_json else _as_text(name, record, bool(auditor.gallery)), flush=True)
+        print(json.dumps(audit.to_json()) if as_json else _as_text(audit, has_catalogue), flush=True)
         if draw:
             write_photo(drawing_path(draw, name), audit.draw(photo))
+        if write_planogram:
+            audit.write_planogram(write_planogram)
 
     code = for_each_photo(photos, handle)
     if csv:

@@ -18,11 +18,13 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="labelled shelves: COCO, YOLO, labelme or SKU-110K labels",
     )
     options.add_photos(parser, "the labelled")
-    options.add_training(parser)
-    parser.add_argument("--val", metavar="JSON_OR_CSV", help="photos to tune on (default: cross-validation)")
+    options.add_training(parser, needs_unlabelled=False)
+    parser.add_argument(
+        "--val", metavar="JSON_OR_CSV", help="labelled photos on which to score the model and tune its threshold"
+    )
 
 
-def run(**arguments: Any) -> None:
+def run(unlabelled: str | None = None, **arguments: Any) -> None:
     from ..shelves.fit import fit_shelves
 
-    print_run(fit_shelves(**arguments))
+    print_run(fit_shelves(unlabelled=unlabelled, **arguments))

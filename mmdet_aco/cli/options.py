@@ -89,9 +89,12 @@ def add_product_tables(parser: ArgumentParser) -> None:
     parser.add_argument("--sizes", metavar="CSV", help="each product's longest side in millimetres")
 
 
-def add_training(parser: ArgumentParser, minutes_help: str = "the time allowed") -> None:
+def add_training(parser: ArgumentParser, minutes_help: str = "the time allowed", needs_unlabelled: bool = True) -> None:
     parser.add_argument(
-        "--unlabelled", required=True, metavar="DIR_OR_VIDEO", help="a folder of photos or videos, or one video"
+        "--unlabelled",
+        required=needs_unlabelled,
+        metavar="DIR_OR_VIDEO",
+        help="a folder of photos or videos, or one video",
     )
     add_out(parser, "the run's folder; the model is written to its model/")
     parser.add_argument("--minutes", type=POSITIVE, help=minutes_help)

@@ -2,28 +2,30 @@
 
 import os
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import cv2
 import numpy as np
 from platformdirs import user_cache_path
 from tqdm import tqdm
 
-from ..inference.crops import Encoder
+from ..inference.crops import CROP, Encoder
 from ..inference.loading import PRINT_ENCODER, pretrained_by_kind
 from ..io import masks as mask_io
 from ..io.exemplars import Catalogue, read_catalogue
 from ..io.files import PathLike, atomic, fingerprint
 from ..io.hub import pretrained_folder
-from ..io.photos import checked_array, named_photos, read_photo, resize, size_of
+from ..io.photos import checked_array, named_photos, read_photo, resize, size_of, with_long_side
 from ..synthesis.cutout import SEGMENTER, cut_out
 from ..synthesis.sprites import load_sprite
 from .calibration import fit_gallery
 from .embedding import describe
 from .gallery import Crops
-from .held_views import held_views
+from .held_views import held_views, on_white
+from .matches import Matches
 from .views import ANGLES, Views
 
 _VIEWS, _NEIGHBOURS = 12, 32
@@ -50,7 +52,7 @@ class Identification:
         return dict(vars(self))
 
 
-def _described(catalogue: Catalogue, encoder: Encoder, side: int, segmenter: str | None) -> Iterator[np.ndarray]:
+def _described(catalogue: Catalogue, encoder: Encoder | None, side: int, segmenter: str | None) -> Iterator[np.ndarray]:
     with tempfile.TemporaryDirectory() as scratch:
         cut = cut_out(catalogue, Path(scratch), segmenter).catalogue
 
@@ -83,14 +85,15 @@ class Identifier:
         exemplars: PathLike,
         photos: PathLike | None = None,
         segmenter: str | None = SEGMENTER,
-        encoder: str = PRINT_ENCODER,
+        encoder: str | None = PRINT_ENCODER,
         cache: PathLike | None = None,
     ) -> None:
         catalogue = read_catalogue(exemplars, photos)
-        self.products, (self._encoder, self._side) = catalogue.products, pretrained_by_kind(encoder)
+        self.products = catalogue.products
+        self._encoder, self._side = pretrained_by_kind(encoder) if encoder else (None, CROP)
         folder = Path(cache or user_cache_path("mmdet_aco")) / "held-views"
         folder.mkdir(parents=True, exist_ok=True)
-        recipe = fingerprint((segmenter, _VIEWS), [pretrained_folder(encoder) / "model.safetensors"])
+        recipe = fingerprint((segmenter, _VIEWS), [pretrained_folder(encoder) / "model.safetensors"] if encoder else [])
         files = [
             folder / f"{fingerprint((recipe, path.resolve(), view.box, view.mask), [path])}.npy"
             for view, path in zip(catalogue.exemplars, map(catalogue.path, catalogue.exemplars), strict=True)
@@ -109,13 +112,23 @@ class Identifier:
         left, top = (np.multiply(size_of(photo), (1 - share) / 2)).astype(int)
         return resize(photo[top : photo.shape[0] - top, left : photo.shape[1] - left], (self._side, self._side))
 
+    def _match(self, features: np.ndarray) -> Matches:
+        """Items are seen from any distance, so their sizes say nothing."""
+        unknown = np.full((len(features), 2), np.nan, np.float32)
+        return self.gallery.match(Crops(features, unknown, unknown[:, 0]))
+
+    def match_crops(self, crops: Sequence[np.ndarray]) -> Matches:
+        """For at least one item that is cropped tight. Each keeps its shape, as in its packshot."""
+        fitted = (resize(crop, with_long_side(size_of(crop), self._side)) for crop in crops)
+        squares = [on_white(cv2.cvtColor(crop, cv2.COLOR_BGR2BGRA), self._side) for crop in fitted]
+        return self._match(describe(squares, self._encoder))
+
     def __call__(self, photo: PathLike | np.ndarray, name: str | None = None) -> Identification:
         """For a file, or an ``(H, W, 3)`` uint8 array in OpenCV's BGR order."""
         if isinstance(photo, str | os.PathLike):
             name, photo = name or Path(photo).name, read_photo(photo)
         features = describe([self._framed(checked_array(photo), share) for share in _FRAMINGS], self._encoder)
-        unknown = np.full((1, 2), np.nan, np.float32)
-        matches, policy = self.gallery.match(Crops(features.mean(0)[None], unknown, unknown[:, 0])), self.gallery.policy
+        matches, policy = self._match(features.mean(0)[None]), self.gallery.policy
         best, *others = (self.products[label] for label in matches.labels[0] if label >= 0)
         sure = (matches.known(policy) & matches.clear(policy))[0] and not matches.unsettled_twins(policy).any()
         score = round(float(matches.best[0]), 3)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import groupby, product
 
 import numpy as np
@@ -11,6 +12,7 @@ from ..io.photos import resize, scaled, size_of, with_long_side
 from ..ops.boxes import areas, overlaps
 from ..ops.nms import discount_parts, nms_indices
 from ..structures import ACCEPT, Detections
+from .fusion import demoted, voted
 from .scale_search import at_best_scale
 
 MIN_SCORE = 0.05
@@ -18,6 +20,8 @@ NMS_IOU = 0.6
 NESTED = 0.85
 TILE = 1344
 STRIDE = 8
+# A trained model gives a tile of shelves a few thousand candidates, and a barely trained one gives every location.
+_MOST_CANDIDATES = 12_000
 
 
 # Takes BGR images of one size, which may be any, and returns each one's candidates in its pixels.
@@ -47,21 +51,27 @@ def dense_network(forward: Callable[[np.ndarray], list[np.ndarray]]) -> Network:
     return network
 
 
-def _spans(length: int, overlap: int) -> list[tuple[int, float, float]]:
-    """Where each tile starts along one axis, and the stretch of the photo whose boxes it answers for."""
+def _spans(length: int, overlap: int) -> list[tuple[slice, float, float]]:
+    """Each tile's pixels along one axis, and the stretch of the photo whose boxes it answers for."""
     tiles = max(1, -(-(length - overlap) // (TILE - overlap)))
-    starts = np.linspace(0, max(0, length - TILE), tiles).round().astype(int)
-    seams = [-np.inf, *((starts[:-1] + TILE + starts[1:]) / 2), np.inf]
-    return [(int(start), seams[index], seams[index + 1]) for index, start in enumerate(starts)]
+    side = overlap - (-(length - overlap) // tiles)
+    starts = np.linspace(0, length - side, tiles).round().astype(int)
+    seams = [-np.inf, *((starts[:-1] + side + starts[1:]) / 2), np.inf]
+    return [(slice(start, start + side), seams[index], seams[index + 1]) for index, start in enumerate(starts)]
+
+
+def _best_candidates(network: Network, tile: np.ndarray) -> Detections:
+    (found,) = network([tile])
+    return found[np.argsort(-found.scores, kind="stable")[:_MOST_CANDIDATES]]
 
 
 def _tiled(network: Network, image: np.ndarray) -> Detections:
     if max(image.shape[:2]) <= TILE:
-        return network([image])[0]
+        return _best_candidates(network, image)
     parts, slack = [], 16  # Tiles disagree a little about a centre, so both keep a box on their seam.
     for (x, left, right), (y, top, bottom) in product(*(_spans(side, TILE // 4) for side in size_of(image))):
-        (found,) = network([image[y : y + TILE, x : x + TILE]])
-        found = replace(found, boxes=found.boxes + np.tile((x, y), 2))
+        found = _best_candidates(network, image[y, x])
+        found = replace(found, boxes=found.boxes + np.tile((x.start, y.start), 2))
         centres = (found.boxes[:, :2] + found.boxes[:, 2:]) / 2
         parts.append(
             found[((centres >= (left - slack, top - slack)) & (centres < (right + slack, bottom + slack))).all(1)]
@@ -98,7 +108,7 @@ class Detector:
         """From the network's candidates in ``image`` to items in the photo that it was resized from."""
         found = _one_name_each(candidates)
         if self.card.kind == "shelves":
-            found = found[nms_indices(found.boxes, found.scores, NESTED, "smaller")]
+            found = voted(found, candidates)
         elif self.card.has_gallery:
             found = replace(found, scores=discount_parts(found.boxes, found.scores))
             found = found[np.argsort(-found.scores, kind="stable")]
@@ -112,7 +122,8 @@ class Detector:
     def in_each(self, photos: Sequence[np.ndarray]) -> list[Detections]:
         """Boxes in each photo's pixels, best first. Neighbours of one shape go through the network together."""
         if self.card.item_range:
-            return [at_best_scale(self._at, photo, self.card.long_side, self.card.item_range) for photo in photos]
+            search = partial(at_best_scale, self._at, long_side=self.card.long_side, item_range=self.card.item_range)
+            return [demoted(search(photo), NESTED) for photo in photos]
         images = [resize(photo, with_long_side(size_of(photo), self.card.long_side)) for photo in photos]
         candidates = [found for _, alike in groupby(images, size_of) for found in self.network(list(alike))]
         return list(map(self._finished, candidates, images, photos))

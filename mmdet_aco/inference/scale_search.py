@@ -3,19 +3,24 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+import cv2
 import numpy as np
 
 from ..io.photos import size_of
-from ..ops.boxes import areas
+from ..ops.boxes import areas, median_size
 from ..structures import ACCEPT, Detections
+from .fusion import fused
 
 # Finds items in a photo that is resized by a factor, and gives them in the photo's own pixels.
 Look = Callable[[np.ndarray, float], Detections]
 
-_MAX_WORKING_SIDE = 8192
+# The most pixels in one look, which hold about 2,000 products, and in all the looks at one photo.
+_LOOK_PIXELS, _PHOTO_PIXELS = 4e6, 7e6
 _WIDEST = 1.8
 _PROBE_SIDE = 384
-_MOST_REMEASURINGS = 4
+_MOST_REMEASURINGS = 3
+# One photo holds many sizes, so it is also seen in a mirror at these factors on the best scale.
+_MIRRORED_ZOOMS = 0.8, 1.2
 
 
 def _evidence(found: Detections, window: np.ndarray | None = None) -> float:
@@ -26,7 +31,7 @@ def _evidence(found: Detections, window: np.ndarray | None = None) -> float:
 
 
 def _item_size(found: Detections) -> float:
-    return float(np.sqrt(np.median(areas(found.sure.boxes))))
+    return median_size(found.sure.boxes)
 
 
 def _was_too_far(found: Detections, closer: Detections, window: np.ndarray) -> bool:
@@ -37,44 +42,82 @@ def _was_too_far(found: Detections, closer: Detections, window: np.ndarray) -> b
 
 
 def _window(found: Detections, size: tuple[int, int], side: float) -> np.ndarray:
-    """A square within the photo, around the item that is nearest the middle of them all."""
-    centres = found.sure.boxes.reshape(-1, 2, 2).mean(1)
+    """A square within the photo, around the item that is nearest the middle of them all, or around its own middle."""
+    centres = found.sure.boxes.reshape(-1, 2, 2).mean(1) if _evidence(found) else np.divide([size], 2)
     centre = centres[np.abs(centres - np.median(centres, axis=0)).sum(1).argmin()]
     corner = np.minimum(centre - side / 2, np.subtract(size, side)).clip(0)
     return np.r_[corner, np.minimum(corner + side, size)].astype(int)
 
 
-def _look_into(look: Look, photo: np.ndarray, window: np.ndarray, scale: float) -> Detections:
-    left, top, right, bottom = window
-    found = look(photo[top:bottom, left:right], scale)
-    return replace(found, boxes=found.boxes + np.tile((left, top), 2))
+class _Looks:
+    """The looks at one photo, and the pixels that are left for more."""
+
+    def __init__(self, look: Look, photo: np.ndarray) -> None:
+        self._look, self._photo, self._pixels_left = look, photo, _PHOTO_PIXELS
+        self.size, self.area = size_of(photo), photo.shape[0] * photo.shape[1]
+
+    def largest_scale(self) -> float:
+        return float(np.sqrt(np.clip(self._pixels_left, 0, _LOOK_PIXELS) / self.area))
+
+    def whole(self, scale: float) -> Detections:
+        self._pixels_left -= self.area * scale**2
+        return self._look(self._photo, scale)
+
+    def mirrored(self, scale: float) -> Detections:
+        self._pixels_left -= self.area * scale**2
+        found = self._look(cv2.flip(self._photo, 1), scale)
+        return replace(found, boxes=found.boxes[:, [2, 1, 0, 3]] * (-1, 1, -1, 1) + (self.size[0], 0) * 2)
+
+    def into(self, window: np.ndarray, scale: float) -> Detections:
+        left, top, right, bottom = window
+        self._pixels_left -= (right - left) * (bottom - top) * scale**2
+        found = self._look(self._photo[top:bottom, left:right], scale)
+        return replace(found, boxes=found.boxes + np.tile((left, top), 2))
+
+
+def _search(looks: _Looks, long_side: int, item_range: Sequence[float]) -> tuple[Detections, float]:
+    """The items in the whole photo, and a scale that brings their median size into the range, or as near as it may."""
+    size = looks.size
+    # A panorama shows more shelves, and not larger products.
+    scale = min(long_side / min(max(size), _WIDEST * min(size)), looks.largest_scale())
+    largest = min(looks.largest_scale(), max(2, scale))
+    found = looks.whole(scale)
+    sample, closer = found, 2 * scale
+    if not _evidence(found) and _evidence(farther := looks.whole(scale / 2)):
+        sample, found, scale = farther, farther, scale / 2
+    # Closer looks are tried on a window. Where products are too small, none is found, or blocks of them pass for some.
+    while not _evidence(sample) and closer <= largest:
+        if _evidence(other := looks.into(_window(sample, size, 2 * _PROBE_SIDE / closer), closer)):
+            sample = other
+        closer *= 2
+    while _evidence(sample) and closer <= min(1, largest):
+        window = _window(sample, size, _PROBE_SIDE / closer)
+        if not _was_too_far(sample, other := looks.into(window, closer), window):
+            break
+        sample, closer = other, 2 * closer
+    for _ in range(_MOST_REMEASURINGS):
+        if not len(sample.sure.boxes):
+            break
+        item = _item_size(sample)
+        wanted = min(float(np.sqrt(np.prod(item_range))) / item, largest)
+        if item_range[0] <= item * scale <= item_range[1] or wanted == scale:
+            break
+        if wanted > looks.largest_scale() <= scale:
+            break
+        scale = min(wanted, looks.largest_scale())
+        sample = found = looks.whole(scale)
+    return found, scale
 
 
 def at_best_scale(look: Look, photo: np.ndarray, long_side: int, item_range: Sequence[float]) -> Detections:
-    """The items at a scale that brings their median size into ``item_range``. The search starts at ``long_side``."""
-    size = size_of(photo)
-    # A panorama shows more shelves, and not larger products.
-    scale = min(long_side / min(max(size), _WIDEST * min(size)), _MAX_WORKING_SIDE / max(size))
-    largest = min(_MAX_WORKING_SIDE / max(size), max(2, scale))
-    found, closer, partial = look(photo, scale), 2 * scale, False
-    if not _evidence(found) and _evidence(farther := look(photo, scale / 2)):
-        found, scale = farther, scale / 2
-    while not _evidence(found) and closer <= largest:
-        if _evidence(other := look(photo, closer)):
-            found, scale = other, closer
-        closer *= 2
-    # Where products are too small, blocks of them pass for products, so spare pixels are tried on a sample.
-    while _evidence(found) and closer <= min(1, largest):
-        window = _window(found, size, _PROBE_SIDE / closer)
-        if not _was_too_far(found, other := _look_into(look, photo, window, closer), window):
-            break
-        found, scale, closer, partial = other, closer, 2 * closer, True
-    for _ in range(_MOST_REMEASURINGS):
-        if not len(found.sure.boxes):
-            break
-        item = _item_size(found)
-        wanted = min(float(np.sqrt(np.prod(item_range))) / item, largest)
-        if not partial and (item_range[0] <= item * scale <= item_range[1] or wanted == scale):
-            break
-        found, scale, partial = look(photo, wanted), wanted, False
-    return found
+    """The items, from looks around the scale at which their median size is in ``item_range``.
+
+    The search starts at ``long_side``. Its cost is bounded, whatever the photo and whatever the model sees in it.
+    """
+    looks = _Looks(look, photo)
+    found, scale = _search(looks, long_side, item_range)
+    views = [found]
+    for zoom in _MIRRORED_ZOOMS:
+        if zoom * scale <= looks.largest_scale():
+            views.append(looks.mirrored(zoom * scale))
+    return fused(views)

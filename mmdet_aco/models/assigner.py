@@ -64,3 +64,21 @@ class ChunkedATSSAssigner(ATSSAssigner):
                 torch.where(wins, part.labels, best.labels),
             )
         return best
+
+
+@TASK_UTILS.register_module()
+class IgnoringCentreAssigner(CentreAssigner):
+    """Also leaves out of the loss the locations that an ignored box would get, unless a true box has them."""
+
+    def assign(
+        self,
+        pred_instances: InstanceData,
+        num_level_priors: list[int],
+        gt_instances: InstanceData,
+        gt_instances_ignore: InstanceData | None = None,
+    ) -> AssignResult:
+        result = super().assign(pred_instances, num_level_priors, gt_instances)
+        if gt_instances_ignore:
+            ignored = super().assign(pred_instances, num_level_priors, gt_instances_ignore).gt_inds > 0
+            result.gt_inds[ignored & (result.gt_inds == 0)] = -1
+        return result

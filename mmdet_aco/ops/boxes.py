@@ -43,3 +43,8 @@ def match(predicted: np.ndarray, true: np.ndarray, min_iou: float = 0.5) -> np.n
                 matches[index] = best
                 iou[:, best] = 0
     return matches
+
+
+def median_size(boxes: np.ndarray) -> float:
+    """The side of a square as large as the median box."""
+    return float(np.sqrt(np.median(areas(boxes))))

@@ -8,6 +8,8 @@ from .boxes import areas, intersections, overlaps
 
 _LATER = np.triu(np.ones((128, 128), bool), 1)
 _DEVICE_BLOCK = 1024
+# Up to these numbers, comparing every box with every other is quickest.
+_FEW_BOXES, _FEW_PAIRS = 1024, 2**14
 
 
 def _survivors(rows: Any, threshold: float, over: str, xp: Any, later: Any) -> Any:
@@ -42,10 +44,42 @@ def suppress(columns: Any, order: Any, threshold: float, over: str, xp: Any = np
     return kept
 
 
+def best_overlaps(boxes: np.ndarray, others: np.ndarray, over: str = "union") -> tuple[np.ndarray, np.ndarray]:
+    """Each box's greatest overlap with any of ``others``, and that one's index, which means nothing at overlap 0.
+
+    The boxes are halved by place until few of the others lie among them, so a dense photo takes near-linear time.
+    """
+    best, partners = np.zeros(len(boxes)), np.zeros(len(boxes), int)
+    first, second = np.ascontiguousarray(boxes.T), np.ascontiguousarray(others.T)
+    groups = [(np.arange(len(boxes)), np.arange(len(others)))] if len(boxes) else []
+    while groups:
+        rows, near = groups.pop()
+        own, theirs = first.take(rows, 1), second.take(near, 1)
+        low, high = np.fmin.reduce(own[:2], 1, keepdims=True), np.fmax.reduce(own[2:], 1, keepdims=True)
+        near = near[((theirs[2:] > low) & (theirs[:2] < high)).all(0)]
+        if len(rows) > 1 and len(rows) * len(near) > _FEW_PAIRS:
+            halves = np.array_split(rows[own[(high - low).argmax()].argsort()], 2)
+            groups += [(half, near) for half in halves]
+        elif len(near):
+            shared = overlaps(own.T, second.take(near, 1).T, over)
+            best[rows], partners[rows] = shared.max(1), near[shared.argmax(1)]
+    return best, partners
+
+
 def nms_indices(boxes: np.ndarray, scores: np.ndarray, threshold: float, over: str) -> np.ndarray:
     """Indices of the surviving boxes, best first. Of equal scores, the earlier box wins."""
     columns = np.ascontiguousarray(boxes.T, np.promote_types(boxes.dtype, np.float32))
-    return suppress(columns, (-scores).argsort(kind="stable"), threshold, over)
+
+    def survivors(order: np.ndarray) -> np.ndarray:
+        if len(order) <= _FEW_BOXES:
+            return suppress(columns, order, threshold, over)
+        better, worse = survivors(order[: len(order) // 2]), order[len(order) // 2 :]
+        beaten = best_overlaps(columns.take(worse, 1).T, columns.take(better, 1).T, over)[0] > columns.dtype.type(
+            threshold
+        )
+        return np.concatenate([better, survivors(worse[~beaten])])
+
+    return survivors((-scores).argsort(kind="stable"))
 
 
 def discount_parts(boxes: np.ndarray, scores: np.ndarray) -> np.ndarray:

@@ -2,13 +2,13 @@
 
 import pytest
 from helpers import load, save
+from mmdet_aco.shelves.runs import ShelfRuns
 from toy_shelves import write_sku110k
 
 from mmdet_aco import InputError, fit_shelves
 from mmdet_aco.datasets.unlabelled import unlabelled_photos
 from mmdet_aco.io.files import fingerprint
 from mmdet_aco.io.photos import list_photos
-from mmdet_aco.shelves.runs import ShelfRuns
 
 
 @pytest.fixture
