@@ -1,149 +1,218 @@
-"""`fit-shelves` with default settings and no --val, then the paper's claims and the audit, all scored on `val`.
+"""`fit-shelves` with default settings, short schedules and no --val, and then the audit.
 
 Give the names of some benchmarks to run only those.
 """
 
+import resource
+import shutil
+import subprocess
 import time
+from dataclasses import replace
+from unittest import mock
 
-import cv2
 import numpy as np
-from common import DATA, RUNS, run_named
-from mmdet_aco.shelves.runs import STUDENT, TEACHER, ShelfRuns
+import supermarket
+from common import BIN, DATA, RUNS, run_named
 from networks import beside_detinferencer
 
 from mmdet_aco import Auditor, detect, evaluate, fit_shelves
 from mmdet_aco.inference import detector as finding
-from mmdet_aco.inference.loading import BACKBONE, backbone_options, write_detector
-from mmdet_aco.io.coco import read_coco
-from mmdet_aco.io.photos import evenly, list_photos, read_photo
+from mmdet_aco.io.coco import box_rows, read_coco, write_coco
+from mmdet_aco.io.photos import list_photos, read_photo, write_photo
+from mmdet_aco.io.planogram import read_planogram
 from mmdet_aco.ops.boxes import match, overlaps
-from mmdet_aco.ops.nms import nms_indices
-from mmdet_aco.shelves.fit import MINUTES
+from mmdet_aco.shelves.fit import PRODUCT
 from mmdet_aco.till.reader import open_model
 
-ROOT, RUN = DATA / "shelves", RUNS / "shelves"
+ROOT = DATA / "shelves"
 TRUTH = read_coco(ROOT / "val.json")
 
 
-def report(name, model):
+def report(model, truth):
     if not (results := model.with_suffix(".json")).exists():
-        detect(model, TRUTH.source, results)
-    scores = evaluate(results, TRUTH.source, with_map=True)["averaged"]
-    print(f"{name}: AP {scores['mmAP']:.3f}, AP50 {scores['mAP50']:.3f}, AR {scores['AR']:.3f}", flush=True)
+        detect(model, truth, results)
+    scores = evaluate(results, truth, with_map=True)["averaged"]
+    figures = f"AP {scores['mmAP']:.3f}, AP50 {scores['mAP50']:.3f}, count error {scores['mCCD']:.3f}"
+    print(f"{model.parent.name}: {figures}", flush=True)
 
 
-def default(folder=None):
-    if not (RUN / "model").exists():
-        start = time.perf_counter()
-        fit_shelves(ROOT / "train.json", ROOT / "unlabelled", RUN)
-        print(f"fit-shelves: {(time.perf_counter() - start) / 60:.1f} min")
-    report("default", RUN / "model")
-    return RUN / "model"
+def fitted(name, labelled, unlabelled, minutes, seed=0):
+    """The minutes are of CPU time, so that other work on the machine favours no run. Use one thread."""
+    if not (RUNS / name / "model").exists():
+        with mock.patch("time.monotonic", time.process_time):
+            print(*fit_shelves(labelled, unlabelled, RUNS / name, minutes=minutes, seed=seed).lines(), sep="; ")
+    return RUNS / name / "model"
 
 
-def variant(name, photos, teacher, students):
-    """Training on every labelled photo, at fixed thresholds, so that the variants differ in nothing else."""
-    if not (model := RUNS / f"shelves-{name}/model").exists():
-        labelled = [read_coco(ROOT / "train.json")]
-        runs = ShelfRuns(model.parent, labelled, time.monotonic() + 10**5, MINUTES, backbone_options(BACKBONE), {})
-        outcome = runs.on_every_photo(photos, teacher, students, 0.49, 0.47)
-        write_detector(model, outcome.network, **outcome.card_fields)
-    report(name, model)
+def against_a_teacher(name, labelled, unlabelled, truth, minutes, seeds=1):
+    for seed in range(seeds):
+        report(fitted(f"{name}-student-{seed}", labelled, unlabelled, minutes, seed), truth)
+        report(fitted(f"{name}-teacher-{seed}", labelled, None, minutes, seed), truth)
 
 
-def student(folder):
-    variant("student", list_photos(ROOT / "unlabelled"), TEACHER, [STUDENT])
+def some_photos(source, photos, name):
+    """A file with these photos of a set, as one class."""
+    labels = read_coco(source).subset(photos)
+    records = (
+        (replace(photo, name=str(labels.path(index))), box_rows(labels.boxes.xyxy[rows], [PRODUCT.id] * len(rows)))
+        for index, (photo, rows) in enumerate(zip(labels.photos, labels.rows, strict=True))
+    )
+    if not (file := RUNS / f"{name}.json").exists():
+        write_coco(file, [PRODUCT], records)
+    return file
 
 
-def teachers(folder):
-    variant("teacher", list_photos(ROOT / "unlabelled"), TEACHER, [])
-    variant("control", list_photos(ROOT / "unlabelled"), TEACHER + STUDENT, [])
+def shelves_model():
+    return fitted("shelves", ROOT / "train.json", ROOT / "unlabelled", 4)
 
 
-def fewer_photos(folder):
-    variant("14-photos", evenly(list_photos(ROOT / "unlabelled"), 14), TEACHER, [STUDENT])
+def five_photos(folder):
+    report(shelves_model(), TRUTH.source)
+
+
+def one_photo(folder):
+    labelled = some_photos(ROOT / "train.json", [0], "shelves-one")
+    against_a_teacher("shelves-one", labelled, ROOT / "unlabelled", TRUTH.source, 3, seeds=3)
+
+
+def cabinet(folder):
+    """Five of the first ten photos of `val` are labelled, and the ten after those are left out as their neighbours."""
+    labelled = some_photos(DATA / "cabinet/val.json", range(0, 10, 2), "cabinet-five")
+    truth = some_photos(DATA / "cabinet/val.json", range(20, 58), "cabinet-rest")
+    against_a_teacher("cabinet-five", labelled, DATA / "cabinet/unlabelled", truth, 4)
+
+
+def aisles():
+    counts = {"train": 8, "unlabelled": 176, "val": 14}
+    return [
+        supermarket.write_aisles(RUNS / "aisles" / name, counts[name], seed, 3264) for seed, name in enumerate(counts)
+    ]
+
+
+def one_aisle(folder):
+    train, unlabelled, truth = aisles()
+    against_a_teacher("aisle-one", some_photos(train, [0], "aisle-one"), unlabelled.with_suffix(""), truth, 5)
+
+
+def on_time(folder):
+    """The command, by the clock."""
+    train, unlabelled, truth = aisles()
+    if not (run := RUNS / "aisles-eight").exists():
+        start, data = time.perf_counter(), ["--labelled", train, "--unlabelled", unlabelled.with_suffix("")]
+        subprocess.run([BIN / "mmdet-aco", "fit-shelves", *data, "--minutes", "5", "--out", run], check=True)
+        peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 2**20
+        print(f"{time.perf_counter() - start:.0f} of 300 s, in {peak:.2f} GiB")
+    report(run / "model", truth)
+
+
+def untrained(folder):
+    """At a low threshold, such a model sees products everywhere."""
+    train, _, truth = aisles()
+    for steps in (1, 30):
+        model = fit_shelves(train, None, folder / str(steps), options={"train_cfg.iters": steps}).model
+        detector = open_model(model).detector
+        for threshold in (0.5, 0.06):
+            detector.card, times = replace(detector.card, threshold=threshold), []
+            for path in list_photos(truth.with_suffix(""))[:3]:
+                start = time.process_time()
+                detector(read_photo(path))
+                times.append(time.process_time() - start)
+            print(f"{steps} steps, threshold {threshold}: at most {max(times):.1f} s of CPU time a photo")
 
 
 def nested(folder):
-    finding.NESTED = 1.0
-    detector, false, hits = open_model(default()).detector, np.zeros((2, 2), int), np.zeros(2, int)
+    detector = open_model(shelves_model()).detector
+    for name, overlap in (("plain NMS", 1.0), ("nms-inter", finding.NESTED)):
+        hits = false = 0
+        for index, rows in enumerate(TRUTH.rows):
+            with mock.patch.object(finding, "NESTED", overlap):
+                right = match(detector(read_photo(TRUTH.path(index))).sure.boxes, TRUTH.boxes.xyxy[rows]) >= 0
+            hits, false = hits + right.sum(), false + (~right).sum()
+        print(f"{name}: {hits} true boxes, and {false} false")
+
+
+def share_covered(box, others):
+    covered = np.zeros((4096, 4096), bool)
+    for left, top, right, bottom in np.reshape(others, (-1, 4)).round().astype(int).clip(0):
+        covered[top:bottom, left:right] = True
+    left, top, right, bottom = box.round().astype(int).clip(0)
+    return covered[top:bottom, left:right].mean()
+
+
+def gaps(folder):
+    auditor, truth, real, found, suited = Auditor(shelves_model()), read_coco(DATA / "gaps/val.json"), [], [], []
+    for index, rows in enumerate(truth.rows):
+        audit, true = auditor(truth.path(index)), truth.boxes.xyxy[rows]
+        reported = [box for _, box in audit.gaps]
+        real += [share_covered(box, true) >= 0.5 for box in reported]
+        found += [share_covered(box, reported) >= 0.3 for box in true]
+        suited.append(audit.suited)
+    print(f"{sum(real)} of {len(real)} reported gaps are real, and {sum(found)} of {len(found)} are found")
+    print(f"{sum(suited)} of {len(suited)} photos suit the model")
+
+
+def facings(folder):
+    auditor, close, false, suited = Auditor(shelves_model()), 0, 0, 0
     for index, rows in enumerate(TRUTH.rows):
-        found, true = detector(read_photo(TRUTH.path(index))), TRUTH.boxes.xyxy[rows]
-        plain = found[found.scores >= 0.5]
-        for kind, boxes in enumerate(
-            (plain.boxes, plain.boxes[nms_indices(plain.boxes, plain.scores, 0.7, "smaller")])
-        ):
-            wrong = match(boxes, true) < 0
-            false[kind] += wrong.sum(), (wrong & ((overlaps(boxes, boxes, "smaller") > 0.7).sum(1) > 1)).sum()
-            hits[kind] += (~wrong).sum()
-    for kind, name in enumerate(("plain NMS", "with nms-inter")):
-        print(f"{name}: {hits[kind]} true positives, {false[kind, 0]} false, of which {false[kind, 1]} nested")
+        audit, true = auditor(TRUTH.path(index)), TRUTH.boxes.xyxy[rows]
+        close, suited = close + (abs(len(audit.boxes) - len(true)) <= 0.05 * len(true)), suited + audit.suited
+        reported = np.reshape([box for _, box in audit.gaps], (-1, 4))
+        false += (overlaps(reported, true, "smaller").max(1, initial=0) > 0.5).sum()
+    print(f"of {len(TRUTH.rows)} photos, {close} have facings within 5%, and {suited} suit the model")
+    print(f"{false} gaps hold a labelled product")
 
 
-def audit(folder):
-    auditor, rng, close, found, painted, false = Auditor(default()), np.random.default_rng(0), 0, 0, 0, 0
-    for index, rows in enumerate(TRUTH.rows):
-        photo, true = read_photo(TRUTH.path(index)), TRUTH.boxes.xyxy[rows]
-        close += abs(len(auditor(photo).boxes) - len(true)) <= 0.05 * len(true)
-        holes = true[rng.choice(len(true), 2, replace=False)]
-        for left, top, right, bottom in holes.round().astype(int).tolist():
-            cv2.rectangle(
-                photo, (left, top), (right, bottom), np.quantile(photo, 0.1, axis=(0, 1)).tolist(), cv2.FILLED
-            )
-        gaps = np.reshape([box for _, box in auditor(photo).gaps], (-1, 4))
-        found, painted = found + (overlaps(holes, gaps, "smaller").max(1, initial=0) > 0.5).sum(), painted + len(holes)
-        # The shelves have real gaps too, so a gap is false where a labelled product stands in it.
-        standing = true[overlaps(true, holes).max(1) < 0.99]
-        false += (overlaps(gaps, standing, "smaller").max(1, initial=0) > 0.5).sum()
-    print(
-        f"facings within 5% on {close} of {len(TRUTH.rows)} photos; {found} of {painted} gaps found; {false} false gaps"
-    )
+def changed(rng, blocks, stranger):
+    """Rows with four changes, one to a row, and for each change the findings of which any one reports it."""
+    rows = [[[name] * count for name, count in row] for row in blocks]
+    emptied, thinned, swapped, added = (rows[index] for index in rng.permutation(4))
+    gone, fewer = emptied[rng.integers(len(emptied))], max(thinned, key=len)
+    first, second = rng.choice(len(swapped), 2, replace=False)
+    expected = [
+        {("out_of_stock", gone[0])},
+        {("short", fewer[0])},
+        {("misplaced", swapped[first][0]), ("misplaced", swapped[second][0])},
+        {("unplanned", stranger), ("unplanned", None)},
+    ]
+    gone[:], fewer[-1] = [None] * len(gone), None
+    swapped[first], swapped[second] = swapped[second], swapped[first]
+    # Two blocks that change places around a narrower one are as well told as that one's move.
+    expected[2] |= {("misplaced", block[0]) for block in swapped[min(first, second) : max(first, second)]}
+    added.insert(rng.integers(len(added)), [stranger])
+    return [[name for block in row for name in block] for row in rows], expected
 
 
-def naming(folder):
-    """Synthetic shelves of each snack's third view, named from the other two."""
-    from dataclasses import replace
-
-    from mmdet_aco.io.exemplars import read_catalogue
-    from mmdet_aco.synthesis.cutout_folder import write_cutouts
-    from mmdet_aco.synthesis.sprites import load_sprite, paste
-
-    catalogue, rng = read_catalogue(DATA / "snacks/exemplars.json"), np.random.default_rng(0)
-    held_out = catalogue.exemplars[2::3]
-    write_cutouts(
-        replace(catalogue, exemplars=[v for v in catalogue.exemplars if v not in held_out]), RUNS / "audit/x.json"
-    )
-    auditor, named, right, total = Auditor(default(), RUNS / "audit/x.json"), 0, 0, 0
-    for _ in range(4):
-        photo, boxes, names = np.full((1000, 1400, 3), 35, np.uint8), [], []
-        for bottom in (240, 490, 740, 990):
-            photo[bottom : bottom + 30], left = 190, 10
-            while left < 1200:
-                sprite = load_sprite(catalogue, view := held_out[rng.integers(len(held_out))], 1)
-                sprite = np.rot90(sprite) if sprite.shape[1] > sprite.shape[0] else sprite
-                sprite = cv2.resize(
-                    np.ascontiguousarray(sprite),
-                    None,
-                    fx=190 / len(sprite),
-                    fy=190 / len(sprite),
-                    interpolation=cv2.INTER_AREA,
-                )
-                paste(photo[bottom - 190 : bottom, left : left + sprite.shape[1]], sprite)
-                boxes.append((left, bottom - 190, left := left + sprite.shape[1], bottom))
-                names.append(catalogue.names[view.label])
-        result = auditor(photo)
-        matches = match(result.boxes, np.array(boxes))
-        right += sum(index >= 0 and name == names[index] for name, index in zip(result.names, matches, strict=True))
-        named, total = named + sum(map(bool, result.names)), total + len(names)
-    cv2.imwrite(str(RUNS / "audit/synthetic.jpg"), result.draw(photo))
-    strangers = [name for index in range(0, len(TRUTH.rows), 8) for name in auditor(TRUTH.path(index)).names]
-    print(f"{right} of {total} facings named rightly, {named - right} wrongly")
-    print(f"{sum(map(bool, strangers))} of {len(strangers)} products from another shop were given a name")
+def planograms(folder):
+    """Bays of 20 of 40 catalogued products. Each plan is written from a photo, and the bay is then changed."""
+    rng, names = np.random.default_rng(0), list(supermarket.cutouts())[::4]
+    names, strangers = [name for index, name in enumerate(names) if index % 5], names[::5]
+    for name in names if not (catalogue := RUNS / "bay-products").exists() else ():
+        shutil.copytree(RUNS / "supermarket-products" / name, catalogue / name)
+    auditor, reported, false = Auditor(RUNS / "aisles-eight/model", catalogue), [], 0
+    for number in range(20):
+        blocks = [
+            [(str(name), rng.integers(2, 4)) for name in row] for row in rng.permutation(names)[:20].reshape(4, 5)
+        ]
+        auditor.plan, plan = None, folder / f"{number}.csv"
+        correct = [[name for name, count in row for _ in range(count)] for row in blocks]
+        auditor(supermarket.bay(rng, correct)).write_planogram(plan)
+        auditor.plan = read_planogram(plan, auditor.identifier.products)
+        rows, expected = changed(
+            rng, blocks, rng.choice([*strangers, *(name for name in names if not any(name in row for row in correct))])
+        )
+        audit = auditor(photo := supermarket.bay(rng, rows))
+        findings = [(finding.kind, finding.product) for finding in audit.planogram.findings]
+        reported += [bool(change.intersection(findings)) for change in expected]
+        false += sum(finding not in set.union(*expected) for finding in findings)
+        write_photo(RUNS / f"bays/{number}.jpg", audit.draw(photo))
+    print(f"{sum(reported)} of {len(reported)} changes reported, with {false} false findings in 20 photos")
 
 
 def prediction(folder):
-    beside_detinferencer(default(), list_photos(ROOT / "val"), folder)
+    beside_detinferencer(shelves_model(), list_photos(ROOT / "val"), folder)
 
 
 if __name__ == "__main__":
-    run_named(default, student, teachers, fewer_photos, audit, naming, nested, prediction)
+    run_named(
+        five_photos, on_time, one_aisle, cabinet, one_photo, untrained, nested, gaps, facings, planograms, prediction
+    )

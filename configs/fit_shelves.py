@@ -21,7 +21,7 @@ model = dict(
 pipeline = [
     # Photos are taken from any distance and along the aisle, and one holds many sizes.
     dict(type="ShelfWindow", side=224, item_sizes=(25, 72), stretch=0.6, slope=0.3, min_visible=0.5),
-    dict(type="SwapPrint", share=0.0),
+    dict(type="SwapPrint", share=1.0),
     dict(type="RandomFlip", prob=0.6, direction=["horizontal", "horizontal", "vertical", "diagonal"]),
     dict(type="PhotoNoise", strength=1.3, recolour=0.5),
     dict(type="PackDetInputs", meta_keys=("img_shape", "is_pseudo")),

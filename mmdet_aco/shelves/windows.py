@@ -64,7 +64,7 @@ class ShelfBank:
 
 @DATASETS.register_module()
 class ShelfDataset(Dataset):
-    """Windows that are drawn anew each time. It takes no workers, since the teacher adds to ``pseudo_labelled`` as it goes.
+    """Windows, drawn anew each time. It takes no workers, since the teacher adds to ``pseudo_labelled`` as it goes.
 
     Args:
         ann_file: A COCO file in which every photo has a box.
