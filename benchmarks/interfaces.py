@@ -95,7 +95,7 @@ def shelves(folder):
     write_sku110k(folder, {"train": 10})
     if not (model := RUNS / "toy-shelves/model").exists():
         labels = folder / "annotations/annotations_train.csv"
-        schedule = {"train_cfg.source.iters": 200, "train_cfg.rounds.iters": 2}
+        schedule = {"train_cfg.iters": 200}
         fit_shelves(labels, folder / "images", model.parent, labels, backbone=None, options=schedule)
     plain = export(model, folder / "plain", "mmdet")
     for photos, scale in ((1, 1), (10, 6)):

@@ -188,7 +188,7 @@ def planograms(folder):
     names, strangers = [name for index, name in enumerate(names) if index % 5], names[::5]
     for name in names if not (catalogue := RUNS / "bay-products").exists() else ():
         shutil.copytree(RUNS / "supermarket-products" / name, catalogue / name)
-    auditor, reported, false = Auditor(RUNS / "aisles-eight/model", catalogue), [], 0
+    auditor, reported, false = Auditor(RUNS / "aisles-eight/model", catalogue, cache=RUNS / "cache"), [], 0
     for number in range(20):
         blocks = [
             [(str(name), rng.integers(2, 4)) for name in row] for row in rng.permutation(names)[:20].reshape(4, 5)

@@ -82,7 +82,7 @@ def shelf_photos(tmp_path_factory):
 def shelf_model(shelf_photos, tmp_path_factory):
     from mmdet_aco import fit_shelves
 
-    schedule = {"train_cfg.source": {"iters": 150, "seconds": None}, "train_cfg.rounds": {"iters": 4, "seconds": None}}
+    schedule = {"train_cfg.iters": 200, "train_cfg.burn_in_steps": 150}
     train, val = (shelf_photos / f"annotations/annotations_{part}.csv" for part in ("train", "val"))
     run = tmp_path_factory.mktemp("shelves")
     return fit_shelves(train, shelf_photos / "images", run, val, backbone=None, options=schedule)

@@ -20,7 +20,7 @@ from mmdet_aco.till.reader import open_model
 QUICKER = {
     "fit": "--minutes 0.1 --coarse --encoder dino --backbone resnet",
     "fit-shelves": "--minutes 0.1 --backbone resnet",
-    "audit": "--coarse --encoder dino",
+    "audit": "--coarse --encoder dino --cache cache",
     "enroll": "--coarse",
     "cutout": "--coarse",
     "render": "--iters 2",

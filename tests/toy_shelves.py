@@ -7,7 +7,7 @@ from mmdet_aco.synthesis.toy_shop import RANGE, design
 WIDTH, HEIGHT = 36, 54
 
 
-def shelf(rng, rows=3, columns=6, missing=()):
+def shelf(rng, rows=3, columns=6, missing=(), products=None):
     """A shelf photo, its boxes and its labels. ``missing`` lists the rows and columns left empty."""
     photo = np.full((rows * (HEIGHT + 20) + 10, columns * (WIDTH + 4) + 12, 3), 45, np.uint8)
     boxes, labels = [], []
@@ -16,7 +16,7 @@ def shelf(rng, rows=3, columns=6, missing=()):
         photo[top + HEIGHT + 1 : top + HEIGHT + 8] = 170
         for column in range(columns):
             if (row, column) not in missing:
-                left, label = 8 + column * (WIDTH + 4), int(rng.integers(len(RANGE)))
+                left, label = 8 + column * (WIDTH + 4), products[column] if products else int(rng.integers(len(RANGE)))
                 pack = cv2.resize(design(label), (WIDTH, HEIGHT), interpolation=cv2.INTER_AREA)
                 photo[top : top + HEIGHT, left : left + WIDTH] = pack[..., :3]
                 boxes.append((left, top, left + WIDTH, top + HEIGHT))

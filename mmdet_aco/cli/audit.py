@@ -17,6 +17,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("sources", nargs="+", metavar="PHOTO_OR_DIR", help="photos of shelves, or folders of them")
     options.add_catalogue(parser, "--exemplars")
     parser.add_argument("--encoder", metavar="NAME_OR_DIR", help="SigLIP or DINOv2 weights, which name products")
+    parser.add_argument("--cache", metavar="DIR", help="where descriptions of the exemplars are kept, as for identify")
     parser.add_argument("--planogram", metavar="TABLE", help="the plan to compare with: row,position,product,facings")
     parser.add_argument("--write-planogram", metavar="CSV", help="write the plan of one photo of a correct shelf")
     parser.add_argument(

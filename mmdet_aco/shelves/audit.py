@@ -149,13 +149,14 @@ class Auditor:
         encoder: str | None = PRINT_ENCODER,
         planogram: PathLike | None = None,
         region: Sequence[int] | None = None,
+        cache: PathLike | None = None,
     ) -> None:
         if planogram and not exemplars:
             raise InputError(f"{planogram}: a planogram needs --exemplars, from which its products are named")
         products = read_catalogue(exemplars, photos).products if exemplars else []
         self.plan, self.region = read_planogram(planogram, products) if planogram else None, region
         self.detector = open_detector(ModelFolder(model), "shelves")
-        self.identifier = Identifier(exemplars, photos, segmenter, encoder) if exemplars else None
+        self.identifier = Identifier(exemplars, photos, segmenter, encoder, cache) if exemplars else None
 
     def __call__(self, photo: PathLike | np.ndarray, name: str | None = None) -> Audit:
         if not isinstance(photo, np.ndarray):

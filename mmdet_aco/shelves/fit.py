@@ -85,6 +85,7 @@ def _train(run: Path, sets: list[Annotations], schedule: dict[str, Any], changes
     config.train_dataloader.batch_size *= 4 if on_gpu() else 1
     for layer in changes:
         config.merge_from_dict(layer)
+    # A backbone without pretrained weights is narrower, and gives the widths of all four stages.
     neck = config.model.detector.neck
     neck.in_channels = neck.in_channels[: config.model.detector.backbone.num_stages]
     return train_quietly(config).train_loop

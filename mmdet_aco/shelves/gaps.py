@@ -15,7 +15,10 @@ _WIDTH, _EMPTY = 0.6, 0.68
 # The edge below a place, as a share of that below the products nearby, under which no shelf is there.
 _NO_SHELF = 0.2
 _NEARBY = 3
-_BARE, _SHADED, _LIT, _LOW = 0.2, 0.8, 1.3, 0.2
+# The most print in a place falls to that of a bare board as its top goes from shaded to lit, beside those products.
+_BARE, _SHADED, _LIT = 0.2, 0.8, 1.3
+# The top of a place is left out, since the next aisle may show through there.
+_LOW = 0.2
 
 
 @dataclass(frozen=True)
@@ -121,8 +124,8 @@ def _gaps_in(stretch: _Stretch, boxes: np.ndarray, prints: np.ndarray, look: She
     means = np.convolve(np.where(free, profile, 100), np.ones(span) / span, "valid")
     for start, end in _runs(np.convolve(means < _EMPTY, np.ones(span)) > 0):
         place = np.array([x[start], box[1], x[end], box[3]])
-        # The back of a shelf is in shadow. What is lighter than the products is a pale one, unless it is quite bare.
-        light = look.lightness(_part(place, 0, 0.5)) / np.median([look.lightness(one) for one in nearby])
+        # The back of a shelf is in shadow. What is lighter or more colourful is a plain product, unless it is bare.
+        light = (look.tone(_part(place, 0, 0.5)) / np.median([look.tone(one) for one in nearby], axis=0)).max()
         most = np.interp(light, (_SHADED, _LIT), (_EMPTY, _BARE))
         if (amount := np.median(profile[start:end])) < most and _has_shelf(look, place, nearby):
             confidence = float(1 - 0.5 * amount / most)

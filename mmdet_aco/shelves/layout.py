@@ -11,19 +11,26 @@ from .look import ShelfLook
 from .rows import Row, across_bays, shelf_rows
 from .slope import Slope
 
-_COVERED, _BLANK, _SURE_BLANK, _WEAK = 0.6, 0.7, 0.3, 0.85
+_COVERED = 0.6
+# A box is weak below this share of the best boxes' score. It then needs this share of their print, and a sure one less.
+_WEAK, _BLANK, _SURE_BLANK = 0.85, 0.7, 0.3
+# Price tags and signs have print too, so facings never cover it all.
+_LEAST_COVERED = 0.6
 
 
 @dataclass(frozen=True)
 class Layout:
-    """Boxes are in the photo's pixels. ``levels`` are the rows, joined across bays."""
+    """Boxes are in the photo's pixels. ``levels`` are the rows, joined across bays.
+
+    ``suited`` is false if much that looks like products is no facing.
+    """
 
     boxes: np.ndarray
     scores: np.ndarray
     rows: list[Row]
     levels: list[Row]
     gaps: list[tuple[int, Gap]]
-    suited: bool = True
+    suited: bool
 
 
 def _are_facings(boxes: np.ndarray, scores: np.ndarray, look: ShelfLook) -> np.ndarray:
@@ -34,7 +41,6 @@ def _are_facings(boxes: np.ndarray, scores: np.ndarray, look: ShelfLook) -> np.n
     prints = np.array([look.print_in(box) for box in boxes])
     relative = scores / np.quantile(scores, 0.75)
     weak = relative < 0.9
-    # The less sure the model is, the more print a box must have.
     kept = prints >= np.interp(relative, (_WEAK, 1), (_BLANK, _SURE_BLANK)) * np.median(prints[~weak])
     for row in np.flatnonzero(weak & kept):
         covered = intersections(boxes[[row]], boxes[:row][kept[:row]]).sum()
@@ -45,7 +51,7 @@ def _are_facings(boxes: np.ndarray, scores: np.ndarray, look: ShelfLook) -> np.n
 def shelf_layout(photo: np.ndarray, found: Detections) -> Layout:
     sure = found.sure
     if not len(sure.boxes):
-        return Layout(sure.boxes, sure.scores, [], [], [])
+        return Layout(sure.boxes, sure.scores, [], [], [], suited=False)
     slope = Slope.of(sure.boxes)
     look = ShelfLook(photo, sure.boxes, slope)
     facings = sure[_are_facings(slope.levelled(sure.boxes), sure.scores, look)]
@@ -55,4 +61,6 @@ def shelf_layout(photo: np.ndarray, found: Detections) -> Layout:
         (row, replace(gap, box=slope.restored(gap.box[None])[0].clip(0, look.size * 2)))
         for row, gap in row_gaps(level, rows, look)
     ]
-    return Layout(facings.boxes, facings.scores, rows, across_bays(level, rows), gaps)
+    usual = float(np.median([look.print_in(box) for box in level]))
+    suited = look.print_covered(facings.boxes, usual) >= _LEAST_COVERED
+    return Layout(facings.boxes, facings.scores, rows, across_bays(level, rows), gaps, suited)

@@ -37,8 +37,17 @@ class ShelfLook:
         margin = 0.15 * (box[2] - box[0])
         return float(self.print_by_column(box + np.array([margin, 0, -margin, 0])).mean())
 
-    def lightness(self, box: np.ndarray) -> float:
-        return float(np.median(self.slope.patch(self._lab, self.scale, box)[..., 0])) + 1
+    def print_covered(self, boxes: np.ndarray, least: float) -> float:
+        """Of the places that have at least this much print, the share that lies in these boxes of the photo."""
+        covered = np.zeros(self._print.shape, bool)
+        for left, top, right, bottom in (boxes * self.scale).round().astype(int).clip(0):
+            covered[top:bottom, left:right] = True
+        return float(covered[self._print >= min(least, self._print.max())].mean())
+
+    def tone(self, box: np.ndarray) -> np.ndarray:
+        """The median lightness and chroma, each raised a little, so that their ratios hold for black and for grey."""
+        lab = self.slope.patch(self._lab, self.scale, box).reshape(-1, 3) / _LAB_WEIGHTS
+        return np.median([lab[:, 0], np.hypot(*(lab[:, 1:] - 128).T)], axis=1) + 10
 
     def edge_below(self, box: np.ndarray) -> float:
         """The strength of the clearest level line just below the box, which a shelf's front edge gives."""

@@ -6,7 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mmdet_aco.ops import nms_inter
-from mmdet_aco.ops.nms import discount_parts, nms_indices, suppress
+from mmdet_aco.ops.boxes import overlaps
+from mmdet_aco.ops.nms import best_overlaps, discount_parts, nms_indices, suppress
 
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU"))]
 
@@ -48,11 +49,12 @@ def test_blocks_and_the_device_path_change_nothing(seed):
     assert suppress(torch.tensor(boxes).T, torch.arange(600), 0.5, "smaller", torch, later).tolist() == expected
 
 
-def test_suppression_by_union_matches_torchvision():
+@pytest.mark.parametrize("count", [500, 6000])
+def test_suppression_by_union_matches_torchvision(count):
     from torchvision.ops import nms
 
     rng = np.random.default_rng(0)
-    boxes, scores = random_boxes(rng, 500), rng.random(500)
+    boxes, scores = random_boxes(rng, count), rng.random(count)
     assert (
         nms_indices(boxes, scores, 0.4, "union").tolist()
         == nms(torch.tensor(boxes), torch.tensor(scores), 0.4).tolist()
@@ -78,3 +80,14 @@ def test_a_box_within_a_better_one_is_discounted_and_one_apart_is_not():
     # The second lies wholly within the first, at an IoU of a half.
     assert discount_parts(boxes[::-1], np.array([0.1, 0.8, 0.9])) == pytest.approx([0.1, 0.8 * (1 - 0.3 - 0.25), 0.9])
     assert discount_parts(boxes[:0], np.zeros(0)).shape == (0,)
+
+
+@pytest.mark.parametrize("over", ["union", "smaller"])
+@pytest.mark.parametrize("counts", [(0, 5), (5, 0), (1500, 700)])
+def test_best_overlaps_are_those_of_every_pair(over, counts):
+    boxes, others = (random_boxes(np.random.default_rng(count), count, extent=3000) for count in counts)
+    others[:1] = 0, 0, 2000, 2000
+    every = overlaps(boxes, others, over)
+    best, partners = best_overlaps(boxes, others, over)
+    assert best.tolist() == every.max(1, initial=0).tolist()
+    assert every[best > 0, partners[best > 0]].tolist() == best[best > 0].tolist()

@@ -2,38 +2,69 @@ import csv
 import json
 import shutil
 import sys
+import time
+from dataclasses import replace
+from itertools import count
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import torch
-from helpers import ROOT, cli, load, run
+from helpers import ROOT, cli, run
 from toy_shelves import shelf
 
 from mmdet_aco import Auditor, evaluate, fit_shelves
+from mmdet_aco.io.model_folder import ModelFolder
 from mmdet_aco.io.photos import read_photo, write_photo
+from mmdet_aco.io.planogram import read_planogram
 from mmdet_aco.ops.boxes import match
+from mmdet_aco.shelves import loop
+from mmdet_aco.shelves.audit import write_csv
+from mmdet_aco.shelves.pseudo_labelling import PseudoLabeller
+from mmdet_aco.shelves.validation import Validation, Validator
+from mmdet_aco.shelves.windows import Shelf
 from mmdet_aco.synthesis.toy_shop import RANGE
 from mmdet_aco.till.reader import open_model
 
 
-def test_a_student_that_measured_worse_is_not_handed_back(shelf_model, shelf_photos, tmp_path):
-    # The fixture's students get four iterations each.
-    assert shelf_model.kept == "teacher"
+def test_the_student_learns_from_pseudo_labels_and_finds_the_products(shelf_model, shelf_photos, tmp_path):
+    assert [stage["steps"] for stage in shelf_model.stages.values()] == [150, 50]
+    assert shelf_model.stages["round_01"]["items"] >= 8 * shelf_model.stages["round_01"]["accepted"] > 0
+    assert set(shelf_model.measured) == {"teacher", "student"}
     truth = shelf_photos / "annotations/annotations_test.csv"
     assert cli("detect", shelf_model.model, truth, "--out", tmp_path / "r.json", "--draw", tmp_path / "drawn") == 0
     assert evaluate(tmp_path / "r.json", truth, with_map=True)["averaged"]["mAP50"] > 0.9
     assert len(list((tmp_path / "drawn").iterdir())) == 2
 
 
-def test_without_val_it_cross_validates_and_then_trains_on_every_photo(shelf_photos, tmp_path):
-    labelled = shelf_photos / "annotations/annotations_val.csv"
-    result = fit_shelves(labelled, shelf_photos / "images", tmp_path, minutes=0.1, backbone=None)
-    folds = [load(tmp_path / f"fold_{number}/rounds/history.json") for number in (1, 2)]
-    assert result.measured["teacher"] == pytest.approx(
-        np.mean([fold["source"]["metrics"]["dense/AP50"] for fold in folds])
+def test_unlabelled_photos_are_optional_and_the_time_ends_the_run(shelf_photos, tmp_path, monkeypatch):
+    monkeypatch.setattr(loop, "time", SimpleNamespace(monotonic=count(time.monotonic(), 60).__next__))
+    result = fit_shelves(shelf_photos / "annotations/annotations_val.csv", None, tmp_path, backbone=None)
+    # Each reading of the loop's clock takes one of the 25 minutes.
+    assert 3 < result.stages["source"]["steps"] < 25
+    assert (result.kept, result.measured) == ("teacher", {})
+    assert "more --minutes" in " ".join(result.lines())
+
+
+def test_a_student_that_measured_worse_is_not_handed_back(shelf_photos, tmp_path, monkeypatch):
+    weights = []
+
+    def worse_each_time(validator, teacher):
+        weights.append(teacher.model.detector.bbox_head.gfl_reg.bias.tolist())
+        return Validation(1 / len(weights), 1 / len(weights), 0.3)
+
+    monkeypatch.setattr(Validator, "__call__", worse_each_time)
+    monkeypatch.setattr(
+        PseudoLabeller,
+        "label",
+        lambda self, path: self.bank.add(path, Shelf(*shelf(np.random.default_rng(0))[:2], np.zeros(18, bool))),
     )
-    assert (result.kept == "student") == (result.measured["student"] >= result.measured["teacher"])
-    assert "split" not in (tmp_path / "training/fit_shelves.py").read_text()
+    labels = shelf_photos / "annotations/annotations_val.csv"
+    options = {"train_cfg.iters": 4, "train_cfg.burn_in_steps": 2}
+    result = fit_shelves(labels, shelf_photos / "images", tmp_path, labels, backbone=None, options=options)
+    assert (result.kept, result.measured, result.threshold) == ("teacher", {"teacher": 1, "student": 0.5}, 0.3)
+    saved = ModelFolder(result.model).arrays("detector")["detector.bbox_head.gfl_reg.bias"].tolist()
+    assert saved == weights[0] != weights[1]
 
 
 def test_a_dense_photo_is_tiled_and_exports_to_the_same_boxes(shelf_model, tmp_path):
@@ -106,7 +137,34 @@ def test_audit_names_the_catalogue_and_forces_no_name_on_the_rest(shelf_model, s
     absent = {"Cola small", "Grape gum", "Mint soap"}
     catalogue = shutil.copytree(shop / "exemplars", tmp_path / "x", ignore=lambda *_: absent)
     photo, true, labels = shelf(np.random.default_rng(3), rows=4, columns=8)
-    audit = Auditor(shelf_model.model, catalogue, segmenter=None, encoder=None)(photo)
+    audit = Auditor(shelf_model.model, catalogue, segmenter=None, encoder=None, cache=tmp_path)(photo)
     shown = [RANGE[labels[index]][0].replace("small", "large") for index in match(audit.boxes, true)]
     assert audit.names == [None if name in absent else name for name in shown]
     assert sum(audit.shares().values()) == pytest.approx(1)
+
+
+def test_a_plan_from_a_photo_finds_what_changed_in_its_bay(shelf_model, shop, tmp_path, capsys):
+    def bay(missing):
+        photo = shelf(np.random.default_rng(0), missing=missing, products=[0, 0, 1, 2, 2, 3])[0]
+        # Another bay stands beside it.
+        return np.hstack([shelf(np.random.default_rng(1))[0], photo])
+
+    write_photo(tmp_path / "good.png", bay([]))
+    write_photo(tmp_path / "bad.png", bay([(0, 2), (2, 0)]))
+    offline = {"segmenter": None, "encoder": None, "cache": tmp_path}
+    auditor = Auditor(shelf_model.model, shop / "exemplars", **offline, region=(252, 0, 504, 232))
+    auditor(tmp_path / "good.png").write_planogram(tmp_path / "plan.csv")
+    auditor.plan = read_planogram(tmp_path / "plan.csv", auditor.identifier.products)
+    audit = auditor(tmp_path / "bad.png")
+    found = audit.to_json()["planogram"]
+    assert [(one["kind"], one["row"], one["position"]) for one in found["findings"]] == [
+        ("out_of_stock", 1, 2),
+        ("short", 3, 1),
+    ]
+    assert found["compliance"] == pytest.approx(16 / 18, abs=1e-3)
+    assert found["findings"][0]["box"] == pytest.approx([336, 12, 380, 66], abs=6)
+    write_csv(tmp_path / "a.csv", [audit])
+    assert "short" in (tmp_path / "a.csv").read_text(encoding="utf-8")
+    assert len(audit.draw(bay([]))) > len(replace(audit, planogram=None).draw(bay([])))
+    assert cli("audit", shelf_model.model, tmp_path / "bad.png", "--planogram", tmp_path / "plan.csv") != 0
+    assert "needs --exemplars" in capsys.readouterr().err
