@@ -72,14 +72,14 @@ def five_photos(folder):
 
 def one_photo(folder):
     labelled = some_photos(ROOT / "train.json", [0], "shelves-one")
-    against_a_teacher("shelves-one", labelled, ROOT / "unlabelled", TRUTH.source, 3, seeds=3)
+    against_a_teacher("shelves-one", labelled, ROOT / "unlabelled", TRUTH.source, 2.5, seeds=3)
 
 
 def cabinet(folder):
     """Five of the first ten photos of `val` are labelled, and the ten after those are left out as their neighbours."""
     labelled = some_photos(DATA / "cabinet/val.json", range(0, 10, 2), "cabinet-five")
     truth = some_photos(DATA / "cabinet/val.json", range(20, 58), "cabinet-rest")
-    against_a_teacher("cabinet-five", labelled, DATA / "cabinet/unlabelled", truth, 4)
+    against_a_teacher("cabinet-five", labelled, DATA / "cabinet/unlabelled", truth, 3)
 
 
 def aisles():
@@ -91,7 +91,7 @@ def aisles():
 
 def one_aisle(folder):
     train, unlabelled, truth = aisles()
-    against_a_teacher("aisle-one", some_photos(train, [0], "aisle-one"), unlabelled.with_suffix(""), truth, 5)
+    against_a_teacher("aisle-one", some_photos(train, [0], "aisle-one"), unlabelled.with_suffix(""), truth, 4)
 
 
 def on_time(folder):

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from ..ops.boxes import intersections, overlaps
+from ..ops.boxes import intersections, median_size, overlaps
 from .look import ShelfLook
 from .rows import Row, bounds
 
@@ -111,7 +111,10 @@ def _part(box: np.ndarray, start: float, end: float) -> np.ndarray:
 def _gaps_in(stretch: _Stretch, boxes: np.ndarray, prints: np.ndarray, look: ShelfLook) -> Iterator[Gap]:
     box, nearby = stretch.box(boxes), boxes[stretch.nearby]
     least = _WIDTH * np.median(nearby[:, 2] - nearby[:, 0])
-    if stretch.right - stretch.left < least:
+    # The edge of the photo can leave too little of a row to judge.
+    top, bottom = look.slope.restored(box[None])[0, 1::2]
+    is_sliver = min(top, look.size[1] - bottom) < 0.1 * (bottom - top) and bottom - top < 0.5 * median_size(boxes)
+    if stretch.right - stretch.left < least or is_sliver:
         return
     # Among plain products, a plain place may well be one that was missed.
     usual = np.median(prints[stretch.nearby])

@@ -15,7 +15,7 @@ _COVERED = 0.6
 # A box is weak below this share of the best boxes' score. It then needs this share of their print, and a sure one less.
 _WEAK, _BLANK, _SURE_BLANK = 0.85, 0.7, 0.3
 # Price tags and signs have print too, so facings never cover it all.
-_LEAST_COVERED = 0.6
+_LEAST_COVERED = 0.65
 
 
 @dataclass(frozen=True)

@@ -103,7 +103,7 @@ class ShelfWindow(BaseTransform):
         item_sizes: The range of the median box's size in pixels, drawn evenly on a log scale.
         stretch: How far the aspect ratio may change, as a log.
         slope: The steepest that a level shelf may become, as when it is seen along the aisle.
-        min_visible: A box with less of its area in the window is ignored.
+        min_visible: A box with less of its area in the window is ignored, and a sliver is background.
     """
 
     def __init__(
@@ -143,7 +143,7 @@ class ShelfWindow(BaseTransform):
         sides[:, 1] += 0.5 * abs(view[1, 0] / zooms[0]) * sides[:, 0]
         inside = np.c_[centres - sides / 2, centres + sides / 2].clip(0, self.side)
         visible = areas(inside) / sides.prod(1)
-        kept = visible > 0.1
+        kept = visible > 0.7 * self.min_visible
         results.update(
             img=self._pixels(photo, view),
             img_shape=(self.side, self.side),
