@@ -19,7 +19,7 @@ from mmdet_aco import Auditor, detect, evaluate, fit_shelves
 from mmdet_aco.inference import detector as finding
 from mmdet_aco.io.coco import box_rows, read_coco, write_coco
 from mmdet_aco.io.photos import list_photos, read_photo, write_photo
-from mmdet_aco.io.planogram import read_planogram
+from mmdet_aco.io.planogram import Slot
 from mmdet_aco.ops.boxes import match, overlaps
 from mmdet_aco.shelves.fit import PRODUCT
 from mmdet_aco.till.reader import open_model
@@ -183,20 +183,20 @@ def changed(rng, blocks, stranger):
 
 
 def planograms(folder):
-    """Bays of 20 of 40 catalogued products. Each plan is written from a photo, and the bay is then changed."""
+    """Bays of 20 of 40 catalogued products. Each has four changes from its plan."""
     rng, names = np.random.default_rng(0), list(supermarket.cutouts())[::4]
     names, strangers = [name for index, name in enumerate(names) if index % 5], names[::5]
     for name in names if not (catalogue := RUNS / "bay-products").exists() else ():
         shutil.copytree(RUNS / "supermarket-products" / name, catalogue / name)
-    auditor, reported, false = Auditor(RUNS / "aisles-eight/model", catalogue, cache=RUNS / "cache"), [], 0
-    for number in range(20):
+    auditor, reported, false = Auditor(RUNS / "aisle-one-student-0/model", catalogue, cache=RUNS / "cache"), [], 0
+    for number in range(10):
         blocks = [
-            [(str(name), rng.integers(2, 4)) for name in row] for row in rng.permutation(names)[:20].reshape(4, 5)
+            [(str(name), int(rng.integers(2, 4))) for name in row] for row in rng.permutation(names)[:20].reshape(4, 5)
         ]
-        auditor.plan, plan = None, folder / f"{number}.csv"
-        correct = [[name for name, count in row for _ in range(count)] for row in blocks]
-        auditor(supermarket.bay(rng, correct)).write_planogram(plan)
-        auditor.plan = read_planogram(plan, auditor.identifier.products)
+        auditor.plan = [
+            Slot(row, position, *block) for row, line in enumerate(blocks, 1) for position, block in enumerate(line, 1)
+        ]
+        correct = [[name for name, _ in row] for row in blocks]
         rows, expected = changed(
             rng, blocks, rng.choice([*strangers, *(name for name in names if not any(name in row for row in correct))])
         )
@@ -204,8 +204,9 @@ def planograms(folder):
         findings = [(finding.kind, finding.product) for finding in audit.planogram.findings]
         reported += [bool(change.intersection(findings)) for change in expected]
         false += sum(finding not in set.union(*expected) for finding in findings)
+        print(*(finding for finding in findings if finding not in set.union(*expected)), flush=True)
         write_photo(RUNS / f"bays/{number}.jpg", audit.draw(photo))
-    print(f"{sum(reported)} of {len(reported)} changes reported, with {false} false findings in 20 photos")
+    print(f"{sum(reported)} of {len(reported)} changes reported, with {false} false findings in 10 photos")
 
 
 def prediction(folder):

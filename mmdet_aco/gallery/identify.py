@@ -90,6 +90,7 @@ class Identifier:
     ) -> None:
         catalogue = read_catalogue(exemplars, photos)
         self.products = catalogue.products
+        self._encoder: Encoder | None
         self._encoder, self._side = pretrained_by_kind(encoder) if encoder else (None, CROP)
         folder = Path(cache or user_cache_path("mmdet_aco")) / "held-views"
         folder.mkdir(parents=True, exist_ok=True)

@@ -12,7 +12,7 @@ from ..io.photos import resize, scaled, size_of, with_long_side
 from ..ops.boxes import areas, overlaps
 from ..ops.nms import discount_parts, nms_indices
 from ..structures import ACCEPT, Detections
-from .fusion import demoted, voted
+from .fusion import demoted, joined, voted
 from .scale_search import at_best_scale
 
 MIN_SCORE = 0.05
@@ -76,8 +76,7 @@ def _tiled(network: Network, image: np.ndarray) -> Detections:
         parts.append(
             found[((centres >= (left - slack, top - slack)) & (centres < (right + slack, bottom + slack))).all(1)]
         )
-    boxes, scores, labels, *_ = map(np.concatenate, zip(*(part.columns for part in parts), strict=True))
-    return Detections.of(boxes, scores, labels, None)
+    return joined(parts)
 
 
 def _one_name_each(candidates: Detections) -> Detections:

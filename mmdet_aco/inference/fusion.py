@@ -17,6 +17,11 @@ def _mean_boxes(owners: np.ndarray, boxes: np.ndarray, scores: np.ndarray, count
     return sums / np.bincount(owners, weights, count)[:, None]
 
 
+def joined(parts: Sequence[Detections]) -> Detections:
+    boxes, scores, labels, *_ = map(np.concatenate, zip(*(part.columns for part in parts), strict=True))
+    return Detections.of(boxes, scores, labels, None)
+
+
 def voted(kept: Detections, candidates: Detections) -> Detections:
     """The survivors of suppression, each moved to the weighted mean of the candidates that it stands for."""
     overlap, owners = best_overlaps(candidates.boxes, kept.boxes)
@@ -26,7 +31,7 @@ def voted(kept: Detections, candidates: Detections) -> Detections:
 
 def fused(views: Sequence[Detections]) -> Detections:
     """One box an item, best first. Its score is the mean over the views, of which one that missed it gives 0."""
-    pool = Detections(*map(np.concatenate, zip(*(view.columns for view in views), strict=True)))
+    pool = joined(views)
     leaders = pool[nms_indices(pool.boxes, pool.scores, _SAME_ITEM_IOU, "union")]
     overlap, owners = best_overlaps(pool.boxes, leaders.boxes)
     same, count = overlap > _SAME_ITEM_IOU, len(leaders.boxes)

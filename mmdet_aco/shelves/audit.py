@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +22,7 @@ from ..io.spreadsheet import write_rows
 from ..synthesis.cutout import SEGMENTER
 from .compliance import Compliance, Finding, compare, plan_of
 from .layout import shelf_layout
-from .naming import name_facings
+from .naming import name_facings, recognised
 
 UNSUITED = "the model does not suit this photo: label a few like it, and run fit-shelves again"
 _VIOLET = 190, 40, 150
@@ -162,7 +163,7 @@ class Auditor:
         if not isinstance(photo, np.ndarray):
             name, photo = name or Path(photo).name, read_photo(photo)
         bay = np.ascontiguousarray(in_region(checked_array(photo), self.region, name or "the photo"))
-        layout = shelf_layout(bay, self.detector(bay))
+        layout = shelf_layout(bay, self.detector(bay), self.identifier and partial(recognised, self.identifier, bay))
         names: list[str | None] = [None] * len(layout.boxes)
         guesses: list[list[str]] = [[] for _ in names]
         if self.identifier and names:

@@ -1,17 +1,20 @@
 """A shelf's layout, from a photo and the detector's boxes: facings, rows, and gaps in them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ..inference.fusion import joined
 from ..ops.boxes import areas, intersections
+from ..ops.nms import best_overlaps, nms_indices
 from ..structures import Detections
 from .gaps import Gap, row_gaps, split_at_uprights
 from .look import ShelfLook
 from .rows import Row, across_bays, shelf_rows
 from .slope import Slope
 
-_COVERED = 0.6
+_COVERED, _APART, _LEAST_SCORE = 0.6, 0.3, 0.15
 # A box is weak below this share of the best boxes' score. It then needs this share of their print, and a sure one less.
 _WEAK, _BLANK, _SURE_BLANK = 0.85, 0.7, 0.3
 # Price tags and signs have print too, so facings never cover it all.
@@ -48,13 +51,25 @@ def _are_facings(boxes: np.ndarray, scores: np.ndarray, look: ShelfLook) -> np.n
     return kept
 
 
-def shelf_layout(photo: np.ndarray, found: Detections) -> Layout:
+def _others(found: Detections, facings: Detections) -> Detections:
+    """The best of the boxes that stand apart from the facings and from one another."""
+    weak = found[found.scores >= _LEAST_SCORE]
+    apart = weak[best_overlaps(weak.boxes, facings.boxes, "smaller")[0] < _APART]
+    return apart[nms_indices(apart.boxes, apart.scores, _APART, "smaller")][: 10 + len(facings.boxes) // 2]
+
+
+def shelf_layout(
+    photo: np.ndarray, found: Detections, recognised: Callable[[np.ndarray], np.ndarray] | None = None
+) -> Layout:
+    """``recognised`` says which of some boxes show a catalogued product. Those are facings, even if weak or plain."""
     sure = found.sure
     if not len(sure.boxes):
         return Layout(sure.boxes, sure.scores, [], [], [], suited=False)
     slope = Slope.of(sure.boxes)
     look = ShelfLook(photo, sure.boxes, slope)
     facings = sure[_are_facings(slope.levelled(sure.boxes), sure.scores, look)]
+    if recognised and len((others := _others(found, facings)).boxes):
+        facings = joined([facings, others[recognised(others.boxes)]])
     level = slope.levelled(facings.boxes)
     rows = split_at_uprights(level, shelf_rows(level), look)
     gaps = [

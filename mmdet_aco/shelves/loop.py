@@ -37,6 +37,8 @@ class ShelfTrainLoop(IterBasedTrainLoop):
         memory: The teacher is the mean of about this share of the student's steps so far.
     """
 
+    _iter: int
+
     def __init__(
         self,
         runner: Runner,

@@ -32,6 +32,12 @@ def _look_alike(first: np.ndarray, second: np.ndarray) -> bool:
     return bool(resize(gaps, (_CELLS, _CELLS)).max() < _COLOUR_GAP)
 
 
+def recognised(identifier: Identifier, photo: np.ndarray, boxes: np.ndarray) -> np.ndarray:
+    """Which boxes surely show a product of the catalogue."""
+    matches, policy = identifier.match_crops([_pixels(photo, box) for box in boxes]), identifier.gallery.policy
+    return matches.known(policy) & matches.clear(policy)
+
+
 def name_facings(
     identifier: Identifier, photo: np.ndarray, boxes: np.ndarray, rows: Sequence[Row]
 ) -> tuple[list[str | None], list[list[str]]]:

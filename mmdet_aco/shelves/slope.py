@@ -69,6 +69,6 @@ class Slope:
     def patch(self, image: np.ndarray, scale: float, box: np.ndarray) -> np.ndarray:
         """What a levelled box holds of an image that is ``scale`` times the photo's size."""
         width, height = np.maximum(2, (box[2:] - box[:2]) * scale).astype(int)
-        x, level = np.meshgrid(np.linspace(*box[::2], width), np.linspace(*box[1::2], height))
+        x, level = np.meshgrid(np.linspace(box[0], box[2], width), np.linspace(box[1], box[3], height))
         where = np.dstack([x, self.y(x, level)]).astype(np.float32) * np.float32(scale) - 0.5
         return cv2.remap(image, where, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)  # type: ignore[call-overload]

@@ -26,7 +26,7 @@ class ShelfStudent(DPSNet):
         head = self.detector.bbox_head
         scores, sides = head(self.extract_feat(batch_inputs))
 
-        def losses(is_pseudo: bool) -> dict[str, Tensor]:
+        def losses(is_pseudo: bool) -> dict[str, Any]:
             rows = [row for row, sample in enumerate(batch_data_samples) if sample.is_pseudo == is_pseudo]
             if not rows:
                 return {}

@@ -16,9 +16,11 @@ def grid(missing=(), rows=3, columns=12):
     return np.c_[corners, corners + np.array([30, 60])], cells
 
 
-def layout(photo, boxes, scores=0.9):
+def layout(photo, boxes, scores=0.9, recognised=None):
     scores = np.broadcast_to(scores, len(boxes))
-    return shelf_layout(photo, Detections.of(np.asarray(boxes, float), scores, np.zeros(len(boxes), int), None))
+    return shelf_layout(
+        photo, Detections.of(np.asarray(boxes, float), scores, np.zeros(len(boxes), int), None), recognised
+    )
 
 
 def toy(missing=()):
@@ -80,6 +82,12 @@ def test_a_weak_box_is_no_facing_if_it_is_on_a_wire_back_or_straddles_two():
     wires, straddling = [60, 12, 96, 66], [148, 86, 184, 140]
     found = layout(photo, [*boxes, wires, straddling], [0.9] * (len(boxes) - 1) + [0.6] * 3)
     assert (found.boxes.tolist(), len(found.gaps)) == (boxes.tolist(), 1)
+
+
+def test_a_box_below_the_threshold_is_a_facing_if_the_catalogue_knows_it():
+    photo, boxes = toy()
+    found = layout(photo, boxes, [0.9] * 22 + [0.3] * 2, lambda weak: weak[:, 0] == boxes[22, 0])
+    assert found.boxes.tolist() == boxes[:23].tolist()
 
 
 def test_an_empty_shelf():
