@@ -11,7 +11,7 @@ def test_a_window_s_boxes_stay_on_their_products_where_the_photo_repeats(seed):
     photo, box = np.zeros((90, 120, 3), np.uint8), np.array([[30.0, 20, 70, 70]])
     photo[20:70, 30:70] = 255
     sample = {"img": photo, "gt_bboxes": box, "gt_ignore_flags": np.zeros(1, bool)}
-    window = ShelfWindow(224, (20, 70), stretch=0.6, slope=0, min_visible=0.5).transform(sample)
+    window = ShelfWindow(224, (20, 70), stretch=0.6, slope=0, min_visible=0.01).transform(sample)
     boxed = np.zeros((224, 224), bool)
     for left, top, right, bottom in window["gt_bboxes"].numpy().round().astype(int):
         boxed[top:bottom, left:right] = True
