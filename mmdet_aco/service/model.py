@@ -9,16 +9,18 @@ from pathlib import Path
 import numpy as np
 from safetensors.numpy import save
 
-from ..gallery.enroll import TURNS, review_after_enrolment, with_added
+from ..gallery.catalogue_views import turns_for, view_catalogue
+from ..gallery.enroll import review_after_enrolment, with_added
 from ..gallery.gallery import Crops
 from ..gallery.pictures import read_pictures
-from ..gallery.views import Camera, Views, view_catalogue
+from ..gallery.views import Camera, Views
 from ..io import masks as mask_io
 from ..io.annotations import Photo
 from ..io.exemplars import Catalogue, Exemplar
 from ..io.files import PathLike
 from ..io.model_folder import ModelFolder
-from ..io.photos import read_photo, resize, size_of
+from ..io.photos import read_photo, size_of
+from ..io.report import items_only
 from ..structures import Product
 from ..till.checkout import Till
 from ..till.policy import ReviewPolicy
@@ -56,15 +58,12 @@ class ShopModel:
         with tempfile.TemporaryDirectory() as scratch:
             exemplar = cutout_exemplar(Path(scratch), "cutout.png", png, 0)
             catalogue = Catalogue(Path(scratch), Path(scratch), [Product(1, "")], [exemplar])
-            views = view_catalogue(catalogue, encoder, self._camera, TURNS, backs=False)
+            views = view_catalogue(catalogue, encoder, self._camera, turns_for(1, encoder), backs=False)
         return save({"features": views.features, "outlines": views.outlines})
 
     def items_alone(self, photo: np.ndarray, boxes: np.ndarray) -> np.ndarray:
         """What lies in the boxes, on the model's picture of the empty counter. Nothing else of the photo is in it."""
-        alone = resize(self._camera.surface, size_of(photo)).copy()
-        for left, top, right, bottom in boxes.round().clip(0).astype(int):
-            alone[top:bottom, left:right] = photo[top:bottom, left:right]
-        return alone
+        return items_only(photo, boxes, self._camera.surface)
 
     def with_photos(self, own: Views, rows: Sequence[Row], labels: Sequence[int]) -> Views:
         """``own``, which is part of the model's views, and added photos that it does not have already."""
