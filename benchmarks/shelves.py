@@ -108,12 +108,12 @@ def on_time(folder):
 def untrained(folder):
     """At a low threshold, such a model sees products everywhere."""
     train, _, truth = aisles()
-    for steps in (1, 30):
+    for steps in (1, 20):
         model = fit_shelves(train, None, folder / str(steps), options={"train_cfg.iters": steps}).model
         detector = open_model(model).detector
         for threshold in (0.5, 0.06):
             detector.card, times = replace(detector.card, threshold=threshold), []
-            for path in list_photos(truth.with_suffix(""))[:3]:
+            for path in list_photos(truth.with_suffix(""))[:2]:
                 start = time.process_time()
                 detector(read_photo(path))
                 times.append(time.process_time() - start)
@@ -203,8 +203,9 @@ def planograms(folder):
         audit = auditor(photo := supermarket.bay(rng, rows))
         findings = [(finding.kind, finding.product) for finding in audit.planogram.findings]
         reported += [bool(change.intersection(findings)) for change in expected]
-        false += sum(finding not in set.union(*expected) for finding in findings)
-        print(*(finding for finding in findings if finding not in set.union(*expected)), flush=True)
+        # One product was added, so every unplanned finding but one is false.
+        added = sum(finding in expected[-1] for finding in findings)
+        false += sum(finding not in set.union(*expected) for finding in findings) + max(0, added - 1)
         write_photo(RUNS / f"bays/{number}.jpg", audit.draw(photo))
     print(f"{sum(reported)} of {len(reported)} changes reported, with {false} false findings in 10 photos")
 

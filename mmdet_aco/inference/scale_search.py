@@ -14,8 +14,8 @@ from .fusion import fused
 # Finds items in a photo that is resized by a factor, and gives them in the photo's own pixels.
 Look = Callable[[np.ndarray, float], Detections]
 
-# The most pixels in one look, which hold about 2,000 products, and in all the looks at one photo.
-_LOOK_PIXELS, _PHOTO_PIXELS = 4e6, 7e6
+# The most pixels in one look, which hold about 1,500 products, and in all the looks at one photo.
+_LOOK_PIXELS, _PHOTO_PIXELS = 3.5e6, 5.5e6
 _WIDEST = 1.8
 _PROBE_SIDE = 384
 _MOST_REMEASURINGS = 3
