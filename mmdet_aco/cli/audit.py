@@ -20,13 +20,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--cache", metavar="DIR", help="where descriptions of the exemplars are kept, as for identify")
     parser.add_argument("--planogram", metavar="TABLE", help="the plan to compare with: row,position,product,facings")
     parser.add_argument("--write-planogram", metavar="CSV", help="write the plan of one photo of a correct shelf")
-    parser.add_argument(
-        "--region",
-        type=int,
-        nargs=4,
-        metavar=("X1", "Y1", "X2", "Y2"),
-        help="the bay's place in each photo, in pixels (default: the whole photo)",
-    )
+    options.add_region(parser, "the bay's")
     parser.add_argument("--json", dest="as_json", action="store_true", help="one JSON line a photo")
     parser.add_argument("--csv", metavar="FILE", help="write a row for each product in each photo")
     parser.add_argument("--draw", metavar="DIR", help="write each photo with its facings and gaps")

@@ -24,13 +24,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     options.add_prices(parser, "no totals")
     parser.add_argument("--json", dest="as_json", action="store_true", help="one JSON line a receipt")
     parser.add_argument("--draw", metavar="DIR", help="write each photo with its receipt")
-    parser.add_argument(
-        "--region",
-        type=int,
-        nargs=4,
-        metavar=("X1", "Y1", "X2", "Y2"),
-        help="the counter's place in the photo, in pixels (default: the whole photo)",
-    )
+    options.add_region(parser, "the counter's")
     parser.add_argument(
         "--camera-size",
         type=int,

@@ -84,6 +84,16 @@ def add_encoder(parser: ArgumentParser) -> None:
     parser.add_argument("--encoder", metavar="NAME_OR_DIR", help="SigLIP or DINOv2 weights, which name products")
 
 
+def add_region(parser: ArgumentParser, whose: str) -> None:
+    parser.add_argument(
+        "--region",
+        type=int,
+        nargs=4,
+        metavar=("X1", "Y1", "X2", "Y2"),
+        help=f"{whose} place in the photo, in pixels (default: the whole photo)",
+    )
+
+
 def add_product_tables(parser: ArgumentParser) -> None:
     parser.add_argument("--products", metavar="TABLE", help="names with their SKUs, barcodes or sizes")
     parser.add_argument("--sizes", metavar="CSV", help="each product's longest side in millimetres")

@@ -163,7 +163,8 @@ class Auditor:
         if not isinstance(photo, np.ndarray):
             name, photo = name or Path(photo).name, read_photo(photo)
         bay = np.ascontiguousarray(in_region(checked_array(photo), self.region, name or "the photo"))
-        layout = shelf_layout(bay, self.detector(bay), self.identifier and partial(recognised, self.identifier, bay))
+        is_catalogued = partial(recognised, self.identifier, bay) if self.identifier else None
+        layout = shelf_layout(bay, self.detector(bay), is_catalogued)
         names: list[str | None] = [None] * len(layout.boxes)
         guesses: list[list[str]] = [[] for _ in names]
         if self.identifier and names:

@@ -14,11 +14,13 @@ from helpers import ROOT, cli, run
 from toy_shelves import shelf
 
 from mmdet_aco import Auditor, evaluate, fit_shelves
+from mmdet_aco.inference.loading import backbone_options
+from mmdet_aco.io.labels import read_labels
 from mmdet_aco.io.model_folder import ModelFolder
 from mmdet_aco.io.photos import read_photo, write_photo
 from mmdet_aco.io.planogram import read_planogram
 from mmdet_aco.ops.boxes import match
-from mmdet_aco.shelves import loop
+from mmdet_aco.shelves import fit, loop
 from mmdet_aco.shelves.audit import write_csv
 from mmdet_aco.shelves.pseudo_labelling import PseudoLabeller
 from mmdet_aco.shelves.validation import Validation, Validator
@@ -35,6 +37,14 @@ def test_the_student_learns_from_pseudo_labels_and_finds_the_products(shelf_mode
     assert cli("detect", shelf_model.model, truth, "--out", tmp_path / "r.json", "--draw", tmp_path / "drawn") == 0
     assert evaluate(tmp_path / "r.json", truth, with_map=True)["averaged"]["mAP50"] > 0.9
     assert len(list((tmp_path / "drawn").iterdir())) == 2
+
+
+def test_a_run_continues_from_its_checkpoint(shelf_model, shelf_photos, tmp_path):
+    shutil.copytree(shelf_model.model.parent / "student", tmp_path / "student")
+    train = shelf_photos / "annotations/annotations_train.csv"
+    schedule = {"iters": 203, "deadline": time.monotonic() + 10**6, "unlabelled": []}
+    finished = fit._train(tmp_path, [read_labels(train)], schedule, [backbone_options(None)])
+    assert finished.steps == {"teacher": 153, "student": 50}
 
 
 def test_unlabelled_photos_are_optional_and_the_time_ends_the_run(shelf_photos, tmp_path, monkeypatch):
