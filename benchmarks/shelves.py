@@ -72,14 +72,14 @@ def five_photos(folder):
 
 def one_photo(folder):
     labelled = some_photos(ROOT / "train.json", [0], "shelves-one")
-    against_a_teacher("shelves-one", labelled, ROOT / "unlabelled", TRUTH.source, 2.5, seeds=3)
+    against_a_teacher("shelves-one", labelled, ROOT / "unlabelled", TRUTH.source, 4, seeds=3)
 
 
 def cabinet(folder):
     """Five of the first ten photos of `val` are labelled, and the ten after those are left out as their neighbours."""
     labelled = some_photos(DATA / "cabinet/val.json", range(0, 10, 2), "cabinet-five")
     truth = some_photos(DATA / "cabinet/val.json", range(20, 58), "cabinet-rest")
-    against_a_teacher("cabinet-five", labelled, DATA / "cabinet/unlabelled", truth, 3)
+    against_a_teacher("cabinet-five", labelled, DATA / "cabinet/unlabelled", truth, 4)
 
 
 def aisles():
