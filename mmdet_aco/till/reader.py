@@ -184,7 +184,8 @@ class Reader:
         gallery, embed, near = self.gallery, look.embed, look.evidence.detections
         assert gallery is not None and embed is not None
         far = Detector(self.detector.network, replace(self.card, long_side=round(ZOOM * self.card.long_side)))
-        found = reconciled(near, far(look.photo), lambda boxes: gallery.match(embed(boxes)), gallery.policy)
+        cut = look.evidence.visible <= self.policy.min_visible
+        found = reconciled(near, far(look.photo), cut, lambda boxes: gallery.match(embed(boxes)), gallery.policy)
         if found is None:
             return look.evidence
         return replace(self.evidence(look.photo, found, floor, embed), recounted=True)

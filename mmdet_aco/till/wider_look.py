@@ -20,9 +20,12 @@ _INSIDE = 0.6
 
 
 def reconciled(
-    near: Detections, far: Detections, name: Callable[[np.ndarray], Matches], policy: MatchPolicy
+    near: Detections, far: Detections, cut: np.ndarray, name: Callable[[np.ndarray], Matches], policy: MatchPolicy
 ) -> Detections | None:
-    """The boxes of the usual look, ``near``, as ``far`` corrects them. None if they stand as they are."""
+    """The boxes of the usual look, ``near``, as ``far`` corrects them. None if they stand as they are.
+
+    ``cut`` says which of them lie largely outside the frame. Furniture does, so both looks must see such a thing.
+    """
     sure, wholes = near.sure, far.sure
     if not (len(sure.boxes) and len(wholes.boxes)):
         return None
@@ -34,7 +37,7 @@ def reconciled(
     inside = intersections(sure.boxes, boxes) > _INSIDE * areas(sure.boxes)[:, None]
     same_item, same_name = shared > _SAME_ITEM, items.labels[:, :1] == candidates.labels[:, 0]
 
-    kept, added = np.ones(len(sure.boxes), bool), []
+    kept, added = ~cut[near.scores >= ACCEPT] | same_item.any(1), []
     for whole in np.argsort(-candidates.best):
         is_another = np.delete(same_item, whole, 1).any(1) | (certain & ~same_name[:, whole])
         parts = kept & (inside[:, whole] | same_item[:, whole]) & ~is_another
@@ -46,6 +49,6 @@ def reconciled(
         if better:
             kept &= ~parts
             added.append(whole)
-    if not added:
+    if kept.all() and not added:
         return None
-    return sure[kept].join(replace(wholes, boxes=boxes)[np.array(added)], near[near.scores < ACCEPT])
+    return sure[kept].join(replace(wholes, boxes=boxes)[np.array(added, int)], near[near.scores < ACCEPT])

@@ -9,6 +9,7 @@ from mmdet_aco.structures import Detections
 from mmdet_aco.till.wider_look import reconciled
 
 COLA, HALF_A_COLA, TEA, VAGUE = [0.8, 0.1, 0], [0.5, 0.1, 0], [0.1, 0.7, 0], [0.2, 0.15, 0]
+EDGE = 100
 
 
 def look(spans):
@@ -32,11 +33,15 @@ def look(spans):
         # What was missed is added only if it is recognised.
         ({(0, 20): COLA}, {(30, 70): TEA}, [(0, 20), (30, 70)]),
         ({(0, 20): COLA}, {(30, 70): VAGUE}, None),
+        # What runs off the frame must be seen by both.
+        ({(0, 20): COLA, (80, EDGE): TEA}, {(0, 20): COLA}, [(0, 20)]),
+        ({(0, 20): COLA, (80, EDGE): TEA}, {(80, EDGE): TEA}, None),
     ],
 )
 def test_the_gallery_settles_where_two_looks_differ(near, far, spans):
     def name(boxes):
         return matches_of(*((near | far)[top, bottom] for _, top, _, bottom in boxes))
 
-    found = reconciled(look(near), look(far), name, MatchPolicy())
+    cut = np.array([bottom == EDGE for _, bottom in near], bool)
+    found = reconciled(look(near), look(far), cut, name, MatchPolicy())
     assert (found and sorted(map(tuple, found.boxes[:, 1::2]))) == spans
