@@ -142,13 +142,17 @@ def typical_scores(matches: Matches, rank: int) -> np.ndarray:
     return typical
 
 
+def no_looser(policy: MatchPolicy, other: MatchPolicy) -> MatchPolicy:
+    """``policy``, with the ``other``'s limits on uncatalogued products where those are higher."""
+    return replace(policy, **{name: max(getattr(policy, name), getattr(other, name)) for name in _RAISED})
+
+
 def with_raised_limits(gallery: Gallery, is_real: np.ndarray, items: Crops) -> Gallery:
     """Real exemplars raise the scores of strangers too, so a gallery that gains some must ask for more."""
     matches, old = _as_on_another_day(gallery, is_real, items), gallery.policy
     new = _calibrated(old, matches, _lookalike_share(gallery)) if len(matches.best) >= FEWEST_CROPS else old
-    raised = {name: max(getattr(old, name), getattr(new, name)) for name in _RAISED}
     typical = np.maximum(gallery.typical_scores, typical_scores(matches, 1))
-    return replace(gallery, policy=replace(old, **raised), typical_scores=typical)
+    return replace(gallery, policy=no_looser(old, new), typical_scores=typical)
 
 
 def fit_gallery(views: Views, crops: Crops | None = None) -> Gallery:

@@ -21,10 +21,11 @@ from ..io.tables import cell_key
 from ..structures import Product
 from ..synthesis.cutout import SEGMENTER, cut_out
 from . import pictures
-from .calibration import fit_gallery
+from .calibration import fit_gallery, no_looser
 from .catalogue_views import turns_for, view_catalogue
 from .confusions import confusions
 from .gallery import Crops, Gallery, write_gallery
+from .matches import MatchPolicy
 from .products import changes, merged_products, renamed_products
 from .views import MILLIMETRES, Camera, Views
 
@@ -135,6 +136,9 @@ def enroll(
     if np.isnan(gallery.outlines[sized]).any() or (views.scale_group[sized] == MILLIMETRES).any():
         views = views.with_sizes(millimetres)
         gallery = fit_gallery(views, crops)
+    if dropped:
+        # The look-alike that set the limits may be the product that is gone, and its packs may still turn up.
+        gallery = dataclasses.replace(gallery, policy=no_looser(gallery.policy, folder.policy("matching", MatchPolicy)))
     for pair in confusions(gallery, None):
         log.warning("%s and %s: %s", printable(names[pair.first]), printable(names[pair.second]), pair.advice)
 

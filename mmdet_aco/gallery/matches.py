@@ -57,7 +57,7 @@ class MatchPolicy:
     neighbour_weight: float = 0.5
     typical_share: float = 0.55
     lookalike_share: float = 0.74
-    lookalike_ratio: float = 0.4
+    lookalike_ratio: float = 0.25
     size_makes_unknown: bool = False
     basket_prior: float = 0.019
     max_size_gap: float = 0.3
