@@ -1,9 +1,12 @@
 """What a large catalogue costs the `snacks` model of shops.py (seed 0), and whether a missing product is caught.
 
-The catalogue has one packshot on white of each other real product. **Generated** look-alikes fill it up to 2,000:
-real packs, those of `snacks` too, with another hue and a printed band. Give names to run only some benchmarks.
+The catalogue has one packshot on white of each other real product. **Generated** look-alikes fill it up to 2,000,
+or to ACO_PRODUCTS: real packs, those of `snacks` too, with another hue and a printed band.
+
+Give names to run only some benchmarks.
 """
 
+import os
 import resource
 import shutil
 import time
@@ -23,7 +26,7 @@ from mmdet_aco.synthesis.cutout import cut_out
 from mmdet_aco.synthesis.sprites import paste
 
 MODEL, VAL = RUNS / "fit-snacks-0/model", DATA / "snacks/val.json"
-PRODUCTS = 2000
+PRODUCTS = int(os.environ.get("ACO_PRODUCTS", 2000))
 
 
 def first_sprites(exemplars):
@@ -51,7 +54,7 @@ def write_packshot(folder, name, sprite):
 
 def packshots():
     """The folder of all products but those of `snacks`, and the folder of all."""
-    others, everything = RUNS / "packshots-of-others", RUNS / "packshots"
+    others, everything = RUNS / f"packshots-of-others-{PRODUCTS}", RUNS / f"packshots-{PRODUCTS}"
     if not everything.exists():
         snacks, rng = first_sprites(DATA / "snacks/exemplars.json"), np.random.default_rng(0)
         real = first_sprites(rpc_mini()[0]) | first_sprites(DATA / "cartons/exemplars")
@@ -68,7 +71,7 @@ def packshots():
 
 
 def enrolment(_):
-    if not (larger := RUNS / "snacks-among-2000").exists():
+    if not (larger := RUNS / f"snacks-among-{PRODUCTS}").exists():
         others, start = packshots()[0], time.process_time()
         enroll(MODEL, larger, others)
         print(f"enroll: {(time.process_time() - start) / 60:.1f} minutes of CPU time")
@@ -91,9 +94,9 @@ def removal(folder):
 
 
 def fit(_):
-    model = fitted("fit-2000", packshots()[1], DATA / "snacks/unlabelled")
+    model = fitted(name := f"fit-{PRODUCTS}", packshots()[1], DATA / "snacks/unlabelled")
     peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 2**20
-    print(f"fit: {read_json(RUNS / 'fit-2000.json')}, {peak:.1f} GB, {score(model, VAL)}")
+    print(f"fit: {read_json((RUNS / name).with_suffix('.json'))}, {peak:.1f} GB, {score(model, VAL)}")
 
 
 if __name__ == "__main__":
