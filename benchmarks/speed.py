@@ -145,7 +145,7 @@ def gallery(folder):
     from mmdet_aco.gallery.views import Views
     from mmdet_aco.inference.loading import PRINT_ENCODER, pretrained_by_kind
 
-    rng, encoder = np.random.default_rng(0), pretrained_by_kind(PRINT_ENCODER)[0]
+    rng, encoder = np.random.default_rng(0), pretrained_by_kind(PRINT_ENCODER)
     photo, boxes = rng.integers(255, size=(640, 360, 3), dtype=np.uint8), np.tile([20.0, 20, 220, 200], (4, 1))
     width, times = real_crops(photo, boxes, encoder).features.shape[1], []
     for products in (200, 5000):

@@ -12,15 +12,14 @@ import numpy as np
 from platformdirs import user_cache_path
 from tqdm import tqdm
 
-from ..inference.crops import CROP, Encoder
+from ..inference.crops import Encoder, crop_side
 from ..inference.loading import PRINT_ENCODER, pretrained_by_kind
-from ..io import masks as mask_io
 from ..io.exemplars import Catalogue, read_catalogue
 from ..io.files import PathLike, atomic, fingerprint
 from ..io.hub import pretrained_folder
 from ..io.photos import checked_array, named_photos, read_photo, resize, size_of, with_long_side
 from ..synthesis.cutout import SEGMENTER, cut_out
-from ..synthesis.sprites import load_sprite
+from ..synthesis.sprites import load_sprite, scale_to_side
 from .calibration import fit_gallery
 from .embedding import describe
 from .gallery import Crops
@@ -57,8 +56,7 @@ def _described(catalogue: Catalogue, encoder: Encoder | None, side: int, segment
         cut = cut_out(catalogue, Path(scratch), segmenter).catalogue
 
     def sprite(index: int) -> np.ndarray:
-        left, top, right, bottom = mask_io.bounds(cut.exemplars[index].mask or {})
-        return load_sprite(cut, cut.exemplars[index], side / max(right - left, bottom - top))
+        return load_sprite(cut, cut.exemplars[index], scale_to_side(cut.exemplars[index], side))
 
     rng, count = np.random.default_rng(0), len(cut.exemplars)
     others = [sprite(index) for index in rng.permutation(count)[:_NEIGHBOURS]]
@@ -91,7 +89,8 @@ class Identifier:
         catalogue = read_catalogue(exemplars, photos)
         self.products = catalogue.products
         self._encoder: Encoder | None
-        self._encoder, self._side = pretrained_by_kind(encoder) if encoder else (None, CROP)
+        self._encoder = pretrained_by_kind(encoder) if encoder else None
+        self._side = crop_side(self._encoder)
         folder = Path(cache or user_cache_path("mmdet_aco")) / "held-views"
         folder.mkdir(parents=True, exist_ok=True)
         recipe = fingerprint((segmenter, _VIEWS), [pretrained_folder(encoder) / "model.safetensors"] if encoder else [])

@@ -37,12 +37,11 @@ def backbone_options(name: str | None) -> dict[str, Any]:
     }
 
 
-def pretrained_by_kind(name: str) -> tuple[Encoder, int]:
-    """A SigLIP or a DINOv2, by Hugging Face name or folder, and the side of the crops that it takes."""
+def pretrained_by_kind(name: str) -> Encoder:
+    """A SigLIP or a DINOv2, by Hugging Face name or folder."""
     from .encoders import pretrained_encoder, torch_encoder
 
-    encoder = torch_encoder(*pretrained_encoder(name), fast=True)
-    return encoder, encoder.side
+    return torch_encoder(*pretrained_encoder(name), fast=True)
 
 
 def open_encoders(folder: ModelFolder) -> tuple[Encoder | None, Encoder | None]:
