@@ -84,14 +84,27 @@ def add_encoder(parser: ArgumentParser) -> None:
     parser.add_argument("--encoder", metavar="NAME_OR_DIR", help="SigLIP or DINOv2 weights, which name products")
 
 
+def add_region(parser: ArgumentParser, whose: str) -> None:
+    parser.add_argument(
+        "--region",
+        type=int,
+        nargs=4,
+        metavar=("X1", "Y1", "X2", "Y2"),
+        help=f"{whose} place in the photo, in pixels (default: the whole photo)",
+    )
+
+
 def add_product_tables(parser: ArgumentParser) -> None:
     parser.add_argument("--products", metavar="TABLE", help="names with their SKUs, barcodes or sizes")
     parser.add_argument("--sizes", metavar="CSV", help="each product's longest side in millimetres")
 
 
-def add_training(parser: ArgumentParser, minutes_help: str = "the time allowed") -> None:
+def add_training(parser: ArgumentParser, minutes_help: str = "the time allowed", needs_unlabelled: bool = True) -> None:
     parser.add_argument(
-        "--unlabelled", required=True, metavar="DIR_OR_VIDEO", help="a folder of photos or videos, or one video"
+        "--unlabelled",
+        required=needs_unlabelled,
+        metavar="DIR_OR_VIDEO",
+        help="a folder of photos or videos, or one video",
     )
     add_out(parser, "the run's folder; the model is written to its model/")
     parser.add_argument("--minutes", type=POSITIVE, help=minutes_help)
