@@ -56,14 +56,19 @@ def run(
     from ..io.drawing import drawing_path
     from ..io.files import refuse_overwrite
     from ..io.photos import read_photo, write_photo
+    from ..io.planogram import check_planogram_path
     from ..shelves.audit import Auditor, write_csv
     from .photos import for_each_photo, listed_photos
 
     photos, has_catalogue = listed_photos(sources, draw), bool(arguments.get("exemplars"))
-    for file in filter(None, (csv, write_planogram)):
-        refuse_overwrite(file)
-    if write_planogram and not (has_catalogue and len(photos) == 1):
-        raise InputError(f"{write_planogram}: --write-planogram takes one photo, and --exemplars")
+    if csv:
+        refuse_overwrite(csv)
+    if write_planogram:
+        check_planogram_path(write_planogram)
+        if not (has_catalogue and len(photos) == 1):
+            raise InputError(f"{write_planogram}: --write-planogram takes one photo, and --exemplars")
+        if csv and Path(csv).resolve() == Path(write_planogram).resolve():
+            raise InputError(f"{csv}: --csv and --write-planogram need a file each")
     auditor, audits = Auditor(**arguments), []
 
     def handle(path: Path, name: str) -> None:
@@ -77,6 +82,7 @@ def run(
             audit.write_planogram(write_planogram)
 
     code = for_each_photo(photos, handle)
-    if csv:
+    # An empty file would only stand in the way of the next try.
+    if csv and audits:
         write_csv(csv, audits)
     return code

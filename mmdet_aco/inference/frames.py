@@ -1,9 +1,13 @@
 """`frames`: photos from video."""
 
+import logging
+import math
 import shutil
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+from time import monotonic
 
+import numpy as np
 from tqdm import tqdm
 
 from ..io.errors import InputError
@@ -14,13 +18,25 @@ from ..io.video import is_video, read_video
 from .frame_picking import pick_frames
 from .loading import open_detector
 
-_CANDIDATES = 4
+_CANDIDATES, _EVERY = 4, 0.5
+
+log = logging.getLogger(__name__)
+
+
+def _until(
+    deadline: float, stream: Iterable[tuple[float, np.ndarray]], video: PathLike
+) -> Iterator[tuple[float, np.ndarray]]:
+    for time, frame in stream:
+        yield time, frame
+        if monotonic() > deadline:
+            log.warning("%s: time allowed only its first %.0f s; give more --minutes, or use `frames`", video, time)
+            return
 
 
 def frames(
     videos: Sequence[PathLike],
     out: PathLike,
-    every: float = 0.5,
+    every: float = _EVERY,
     teacher: PathLike | None = None,
     min_items: int = 10,
 ) -> int:
@@ -30,6 +46,18 @@ def frames(
         every: At most one frame is kept from each stretch of this many seconds.
         teacher: A model. Frames in which it finds fewer than ``min_items`` are dropped.
     """
+    return _write_frames(videos, out, every, teacher, min_items)
+
+
+def _write_frames(
+    videos: Sequence[PathLike],
+    out: PathLike,
+    every: float = _EVERY,
+    teacher: PathLike | None = None,
+    min_items: int = 0,
+    deadline: float = math.inf,
+) -> int:
+    """Each video has an equal share of the time that is left until ``deadline``."""
     refuse_overwrite(out)
     for video in videos:
         next(read_video(video))
@@ -38,7 +66,8 @@ def frames(
         folder.mkdir()
         for number, video in enumerate(videos, 1):
             stream = tqdm(read_video(video, _CANDIDATES / every), Path(video).name, unit="frame", delay=2)
-            for time, frame in pick_frames(stream, every):
+            own_deadline = (now := monotonic()) + (deadline - now) / (len(videos) - number + 1)
+            for time, frame in pick_frames(_until(own_deadline, stream, video), every):
                 if detector is None or len(detector(frame).sure.boxes) >= min_items:
                     write_photo(folder / f"{number}_{Path(video).stem}_{round(time * 1000):08d}.jpg", frame)
                     kept += 1
@@ -58,11 +87,13 @@ def unlabelled_files(source: PathLike) -> tuple[list[Path], list[Path]]:
     return photos, videos
 
 
-def with_frames(photos: list[Path], videos: list[Path], cache_dir: Path, most: int) -> list[Path]:
-    """The photos and the videos' picked frames, thinned evenly to ``most``."""
+def with_frames(
+    photos: list[Path], videos: list[Path], cache_dir: Path, most: int, seconds: float = math.inf
+) -> list[Path]:
+    """The photos and the videos' picked frames, thinned evenly to ``most``. Reading stops after ``seconds``."""
     if videos:
         if not (folder := cache_dir / f"frames-{fingerprint(None, videos)}").exists():
-            frames(videos, folder)
+            _write_frames(videos, folder, deadline=monotonic() + seconds)
         photos = photos + list_photos(folder)
     return evenly(photos, most)
 

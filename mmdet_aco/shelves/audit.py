@@ -14,9 +14,9 @@ from ..inference.loading import PRINT_ENCODER, open_detector
 from ..io.drawing import AMBER, GREEN, RED, draw_boxes
 from ..io.errors import InputError
 from ..io.exemplars import read_catalogue
-from ..io.files import PathLike, refuse_overwrite
+from ..io.files import PathLike
 from ..io.model_folder import ModelFolder
-from ..io.photos import checked_array, in_region, read_photo
+from ..io.photos import checked_array, in_region, read_photo, size_of
 from ..io.planogram import read_planogram, write_planogram
 from ..io.spreadsheet import write_rows
 from ..synthesis.cutout import SEGMENTER
@@ -110,7 +110,6 @@ class Audit:
 
     def write_planogram(self, path: PathLike) -> None:
         """Write the plan with which this shelf complies."""
-        refuse_overwrite(path)
         if not any(self.names):
             raise InputError(f"{self.image}: shows no product of the catalogue, so it gives no planogram")
         write_planogram(path, plan_of(self.names, self.levels))
@@ -170,7 +169,7 @@ class Auditor:
         if self.identifier and names:
             names, guesses = name_facings(self.identifier, bay, layout.boxes, layout.rows)
         corner = np.tile((0, 0) if self.region is None else self.region[:2], 2)
-        boxes = layout.boxes + corner
+        boxes, extent = layout.boxes + corner, np.r_[0, 0, size_of(bay)] + corner
         return Audit(
             image=name or "",
             boxes=boxes,
@@ -181,5 +180,5 @@ class Auditor:
             gap_confidences=[gap.confidence for _, gap in layout.gaps],
             suited=layout.suited,
             levels=layout.levels,
-            planogram=compare(self.plan, layout.levels, boxes, names, guesses) if self.plan else None,
+            planogram=compare(self.plan, layout.levels, boxes, names, guesses, extent) if self.plan else None,
         )

@@ -12,6 +12,8 @@ from ..io.planogram import Slot
 from .rows import Row
 
 Kind = Literal["out_of_stock", "short", "misplaced", "unplanned", "extra"]
+# A row that holds none of its planned products is still that row. This gain is too small to outweigh a facing.
+_SAME_PLACE = 2**-10
 
 
 @dataclass(frozen=True)
@@ -82,7 +84,9 @@ class _Comparison:
         boxes: np.ndarray,
         names: Sequence[str | None],
         guesses: Sequence[Sequence[str]],
+        bay: np.ndarray,
     ) -> None:
+        self.limits = np.tile(bay[:2], 2), np.tile(bay[2:], 2)
         self.plan, self.rows, self.boxes, self.names, self.guesses = plan, rows, boxes, names, guesses
         planned = [
             [slot for slot in slots for _ in range(slot.facings)] for _, slots in groupby(plan, lambda slot: slot.row)
@@ -91,7 +95,7 @@ class _Comparison:
         gains = np.reshape([[len(match) for match in line] for line in matches], (len(planned), len(rows)))
         self.slot_of: dict[int, Slot] = {}
         self.row_numbers: dict[int, int] = {}
-        for wanted, seen in aligned(gains):
+        for wanted, seen in aligned(gains + _SAME_PLACE):
             self.slot_of |= matches[wanted][seen]
             self.row_numbers[seen] = planned[wanted][0].row
 
@@ -134,7 +138,7 @@ class _Comparison:
         start = before[0][2] if before else after[0][0] - slot.facings * (right - left)
         end = after[0][0] if after else start + slot.facings * (right - left)
         half = max(end - start, (right - left) / 2) / 2
-        return np.array([(start + end) / 2 - half, top, (start + end) / 2 + half, bottom]).clip(0)
+        return np.array([(start + end) / 2 - half, top, (start + end) / 2 + half, bottom]).clip(*self.limits)
 
     def shortages(self, elsewhere: Counter[str | None]) -> Iterator[Finding]:
         """Slots that lack facings. Those that stand ``elsewhere`` are misplaced, and not missing."""
@@ -154,9 +158,13 @@ def compare(
     boxes: np.ndarray,
     names: Sequence[str | None],
     guesses: Sequence[Sequence[str]],
+    bay: np.ndarray,
 ) -> Compliance:
-    """``names`` are those that are sure, and ``guesses`` are the products that each other facing may be."""
-    comparison = _Comparison(plan, rows, boxes, names, guesses)
+    """``names`` are those that are sure, and ``guesses`` are the products that each other facing may be.
+
+    The findings' boxes lie within the box ``bay``.
+    """
+    comparison = _Comparison(plan, rows, boxes, names, guesses, bay)
     strays = list(comparison.strays())
     elsewhere = Counter(one.product for one in strays if one.kind == "misplaced" for _ in range(one.found))
     unplanned = sum(one.found for one in strays if one.kind == "unplanned")

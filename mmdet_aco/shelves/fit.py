@@ -22,6 +22,8 @@ PRODUCT = Product(1, "object")
 _ITERS_PER_MINUTE, _PHOTOS_PER_MINUTE = 1200, 60
 # For starting the process, and for writing the report and the model.
 _SPARE_SECONDS, _SPARE_SHARE = 8, 0.01
+# The most of the time that goes to picking frames.
+_VIDEO_SHARE = 0.2
 # A model that has seen no unlabelled photo is too sure of itself on new ones.
 _TEACHER_THRESHOLD = 0.5
 _FEW_STEPS = 300
@@ -135,8 +137,9 @@ def fit_shelves(
     inputs = fingerprint(settings, [*sources, *stills, *videos])
     in_format_1 = fingerprint(settings, [*sources, *filter(Path.is_file, listed), *videos])
     with job_folder(out, "fit-shelves", inputs, in_format_1) as run:
-        real = [str(path.resolve()) for path in with_frames(stills, videos, run / CACHE, most_photos)]
-        # Reading a very long video may have taken all the time, and no model at all is worse than a late one.
+        picked = with_frames(stills, videos, run / CACHE, most_photos, 60 * minutes * _VIDEO_SHARE)
+        real = [str(path.resolve()) for path in picked]
+        # Checking the inputs may have taken all of a short run's time, and no model at all is worse than a late one.
         deadline = max(deadline, time.monotonic() + 15 * minutes)
         schedule = {"iters": max(1, round(_ITERS_PER_MINUTE * minutes)), "deadline": deadline, "unlabelled": real}
         loop = _train(run, sets, schedule, [start, options or {}])

@@ -1,4 +1,5 @@
 import pytest
+from openpyxl import Workbook
 
 from mmdet_aco import InputError
 from mmdet_aco.io.planogram import Slot, read_planogram, write_planogram
@@ -33,3 +34,33 @@ def test_a_bad_plan_is_refused_with_its_cause(rows, message, tmp_path):
     (tmp_path / "plan.csv").write_text(f"row,position,product,facings\n{rows}")
     with pytest.raises(InputError, match=message):
         read_planogram(tmp_path / "plan.csv", PRODUCTS)
+
+
+def test_a_workbook_may_merge_the_cells_of_a_row_and_have_its_own_names_beside_codes(tmp_path):
+    book = Workbook()
+    book.active.append(["Shelf no.", "Pos.", "Product name", "EAN", "No. of facings"])
+    for line in ([1, 2, "CAFÉ,  LARGE", 999, 3], [1, 10, "?", None, 1], [2, 1, "Tea 20 bags", 12345678905, 2]):
+        book.active.append(line)
+    book.active.merge_cells("A2:A3")
+    book.save(tmp_path / "plan.xlsx")
+    assert read_planogram(tmp_path / "plan.xlsx", PRODUCTS) == SLOTS
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        ("1,1,,7,1", "line 2: the product could be any of 'Gum', 'Mint'"),
+        ("1,1,Gum,17,1", "line 2: the product could be any of 'Café, large', 'Gum'"),
+        ("1,2,Gum,7,1\n,1,Mint,7,1", "line 3: the row must be a whole number"),
+    ],
+)
+def test_a_line_in_doubt_is_not_guessed(rows, message, tmp_path):
+    (tmp_path / "plan.csv").write_text(f"row,position,product,sku,facings\n{rows}", encoding="utf-8")
+    with pytest.raises(InputError, match=message):
+        read_planogram(tmp_path / "plan.csv", [*PRODUCTS, Product(3, "Gum", sku="7"), Product(4, "Mint", sku="7")])
+
+
+def test_a_plan_is_not_written_as_csv_under_the_name_of_a_workbook(tmp_path):
+    with pytest.raises(InputError, match="written as CSV"):
+        write_planogram(tmp_path / "plan.xlsx", SLOTS)
+    assert not any(tmp_path.iterdir())

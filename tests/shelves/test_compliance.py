@@ -5,6 +5,8 @@ from hypothesis import strategies as st
 
 from mmdet_aco.shelves.compliance import compare, plan_of
 
+BAY = np.array([0, 0, 9, 9])
+
 
 def seen(shelf):
     """A letter is a facing, `?` an unknown one, and a capital one that is in doubt between that product and `z`."""
@@ -23,7 +25,7 @@ def seen(shelf):
 
 def compared(planned, shelf):
     rows, _, names, _ = seen(planned)
-    return compare(plan_of(names, rows), *seen(shelf))
+    return compare(plan_of(names, rows), *seen(shelf), BAY)
 
 
 @pytest.mark.parametrize(
@@ -48,8 +50,18 @@ def test_one_fault_shifts_nothing_else(shelf, score, expected):
     assert result.score == pytest.approx(score)
 
 
+def test_a_row_of_wrong_products_keeps_its_number():
+    found = [(one.kind, one.product, one.row) for one in compared("aa/bb/cc", "aa/xx/cc").findings]
+    assert found == [("out_of_stock", "b", 2), ("unplanned", "x", 2)]
+
+
+def test_the_place_of_a_missing_product_stays_in_the_bay():
+    (finding,) = compared("aaaaaaabbbbb", "aaaaaaa").findings
+    assert finding.box.tolist() == [7, 0, 9, 1]
+
+
 def test_a_photo_without_facings_lacks_everything():
-    result = compare(plan_of(["a"], [[0]]), [], np.zeros((0, 4)), [], [])
+    result = compare(plan_of(["a"], [[0]]), [], np.zeros((0, 4)), [], [], BAY)
     assert (result.score, [(one.kind, one.box) for one in result.findings]) == (0, [("out_of_stock", None)])
 
 

@@ -143,6 +143,14 @@ def test_audit_gives_rows_facings_and_gaps_without_exemplars(shelf_model, tmp_pa
     ]
 
 
+def test_an_audit_that_is_refused_leaves_no_file(shelf_model, shelf_photos, shop, tmp_path, capsys):
+    audit = "audit", shelf_model.model, shelf_photos / "images/test_0.jpg", "--csv", tmp_path / "a.csv"
+    assert cli(*audit, "--region", 0, 0, 9000, 100) == 1
+    assert cli(*audit, "--exemplars", shop / "exemplars", "--write-planogram", tmp_path / "a.csv") == 2
+    assert "need a file each" in capsys.readouterr().err
+    assert not any(tmp_path.iterdir())
+
+
 def test_audit_names_the_catalogue_and_forces_no_name_on_the_rest(shelf_model, shop, tmp_path):
     absent = {"Cola small", "Grape gum", "Mint soap"}
     catalogue = shutil.copytree(shop / "exemplars", tmp_path / "x", ignore=lambda *_: absent)

@@ -4,7 +4,7 @@ import json
 import re
 import signal
 from collections import Counter
-from itertools import chain
+from itertools import chain, count
 
 import cv2
 import numpy as np
@@ -13,6 +13,7 @@ from helpers import ROOT, cli
 from toy_video import RATE, film, reach, scene, still, write_video
 
 from mmdet_aco import Till
+from mmdet_aco.inference.frames import with_frames
 from mmdet_aco.inference.quality import sharpness
 from mmdet_aco.io.photos import list_photos, read_photo
 from mmdet_aco.io.video import read_recording
@@ -167,6 +168,14 @@ def test_frames_drops_blur_and_repeats(five_shots, tmp_path):
     kept = list_photos(tmp_path / "all")
     assert [int(path.stem[-8:]) // 1000 for path in kept] == [0, 2, 4]
     assert min(sharpness(read_photo(path)) for path in kept) > sharpness(shots[1])
+
+
+def test_long_videos_share_the_time_for_picking_frames(five_shots, tmp_path, monkeypatch, caplog):
+    # Each frame that is read takes a second, and eight of them are a second of video.
+    monkeypatch.setattr("mmdet_aco.inference.frames.monotonic", count().__next__)
+    kept = with_frames([], [five_shots[0]] * 2, tmp_path / "cache", 100, seconds=16)
+    assert [(path.name[0], int(path.stem[-8:]) // 1000) for path in kept] == [("1", 0), ("2", 0)]
+    assert caplog.text.count("time allowed only its first 1 s") == 2
 
 
 def test_frames_drops_thin_baskets(fitted, growing, tmp_path):
