@@ -59,7 +59,10 @@ def write_enrolled(
     folder: ModelFolder, out: Path, products: list[Product], views: Views, gallery: Gallery, *shown: pictures.Pictures
 ) -> None:
     """Write a copy of the model with other products. ``shown`` are their pictures, the better ones first."""
-    folder.copy_parts(out, without=("views", "gallery", pictures.PART))
+    # Recall was never shown a new exemplar, and may take it for an item that it knows.
+    before = folder.record("views", Views).features
+    is_new = {row.tobytes() for row in views.features} - {row.tobytes() for row in before}
+    folder.copy_parts(out, without=("views", "gallery", pictures.PART, *(["recall"] if is_new else [])))
     write_arrays(out, "views", vars(views))
     pictures.write_pictures(out, products, *shown)
     matching, review = write_gallery(out, gallery), review_after_enrolment(folder)

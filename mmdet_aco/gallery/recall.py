@@ -1,7 +1,7 @@
 """The cheap way to an item's features: recall those of real items that looked just like it.
 
 The encoder described the shop's items during `fit`. A *key* is an item's colour and its texture as the detector saw it,
-and costs next to nothing. What is recalled is features and not a name, so it stays true when the products change.
+and costs next to nothing. What is recalled is features and not a name, so the gallery still decides.
 
 Shapes: M remembered items, N boxes, K numbers in a key, D features.
 """
@@ -20,8 +20,8 @@ _GRID = 7
 _NEIGHBOURS = 3
 # An item is recalled from this share of the way between the likeness of different products and that of copies.
 _CAUTION = 0.25
-# Where the shop's few products are far apart, a stranger could still come this near.
-_LEAST_LIKENESS = 0.7
+# A key hardly sees print: a pack with another print in the same colours comes nearly this near.
+_LEAST_LIKENESS = 0.9
 
 
 def keys_of(photo: np.ndarray, patches: np.ndarray, boxes: np.ndarray) -> np.ndarray:

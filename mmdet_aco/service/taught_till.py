@@ -13,7 +13,7 @@ from ..gallery.gallery import Gallery
 from ..gallery.views import Views
 from ..inference.detector import Detector
 from ..till.reader import Reader
-from ..till.sales.lesson import views_with_lessons, with_lessons
+from ..till.sales.lesson import contradicted, views_with_lessons, with_lessons
 from .learning import SoldItem, lessons_of
 from .model import Row, ShopModel
 from .products import Products
@@ -62,6 +62,7 @@ class TaughtTill:
         self._fit, self._version = self._as_given, -1
         self._photo_rows: dict[int, Row] = {}
         self._learnt: dict[int, SoldItem] = {}
+        self._corrected = False
         # A refit takes seconds, and holds only the first.
         self._refitting, self._publishing = threading.Lock(), threading.Lock()
         with database.reading() as connection:
@@ -108,10 +109,15 @@ class TaughtTill:
         given = self.model.reader
         card = replace(given.card, products=[self._products[id_].plain() for id_ in self._fit.ids])
         policy = given.policy if gallery is given.gallery else self.model.policy_after_enrolment
-        return replace(given, detector=Detector(given.detector.network, card), policy=policy, gallery=gallery)
+        # Recall cannot tell what was added or corrected from the items that it knows.
+        recall = None if self._fit.photos or self._corrected else given.recall
+        detector = Detector(given.detector.network, card)
+        return replace(given, detector=detector, policy=policy, gallery=gallery, recall=recall)
 
     def _taught(self) -> Gallery | None:
         reader, lessons = self._reader(self._fit.gallery), lessons_of(self._learnt.values(), self._products)
+        if self.model.reader.recall and reader.gallery:
+            self._corrected = contradicted(reader.gallery, [one.name for one in reader.card.products], lessons)
         return (with_lessons(reader, lessons) if lessons else reader).gallery
 
     def _publish(self, gallery: Gallery | None) -> None:

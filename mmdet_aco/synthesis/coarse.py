@@ -10,7 +10,7 @@ from ..io.photos import resize, size_of, with_long_side
 _WORKING_SIDE = 256
 _VIVID, _LEAST_PATCH = 11, 60
 _PURE_WHITE, _MOST_ON_BORDER = 248, 0.3
-_WHOLE, _SOLID = 0.98, 0.9
+_WHOLE, _SOLID, _FILLED = 0.98, 0.9, 0.7
 
 
 def _disc(diameter: int) -> np.ndarray:
@@ -55,6 +55,9 @@ def packshot_mask(pixels: np.ndarray) -> np.ndarray | None:
         cv2.morphologyEx(cv2.morphologyEx(marked, cv2.MORPH_CLOSE, _disc(3)), cv2.MORPH_OPEN, _disc(5))
     )
     if not (area := cv2.countNonZero(region)):
+        return None
+    # A packshot fills its picture. A small thing there may be the label of a white pack.
+    if np.divide(cv2.boundingRect(region)[2:], size_of(region)).max() < _FILLED:
         return None
     # A white part of a pack leaves a hollow in its outline, or cuts it in pieces.
     whole = cv2.countNonZero(marked & region) > _WHOLE * cv2.countNonZero(marked)

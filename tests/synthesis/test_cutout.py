@@ -129,5 +129,6 @@ def test_a_packshot_on_white_needs_no_segmenter():
 
 def test_a_grey_table_or_a_pack_with_a_white_part_is_left_to_the_segmenter():
     banded, hollow = packshot(), packshot()
+    label = cv2.copyMakeBorder(packshot(), 80, 80, 80, 80, cv2.BORDER_REPLICATE)
     banded[100:180], hollow[100:180, 70:] = 255, 255
-    assert [packshot_mask(one) for one in (packshot(230), banded, hollow, 0 * banded + 255)] == [None] * 4
+    assert [packshot_mask(one) for one in (packshot(230), banded, hollow, 0 * banded + 255, label)] == [None] * 5

@@ -1,5 +1,6 @@
 """A whole till with a small SigLIP: the toy shop's detector, and a gallery that is made for that encoder."""
 
+import shutil
 from dataclasses import replace
 
 import numpy as np
@@ -8,6 +9,7 @@ import torch
 
 from mmdet_aco import Till, enroll, fit
 from mmdet_aco.gallery import catalogue_views
+from mmdet_aco.gallery.gallery import Crops
 from mmdet_aco.gallery.views import Camera
 from mmdet_aco.inference.encoders import pretrained_encoder, torch_encoder
 from mmdet_aco.inference.export import export
@@ -16,6 +18,7 @@ from mmdet_aco.io.exemplars import read_catalogue
 from mmdet_aco.io.model_folder import ModelFolder
 from mmdet_aco.io.photos import list_photos, read_photo
 from mmdet_aco.synthesis.photometric import NEUTRAL
+from mmdet_aco.till.sales.lesson import Lesson, contradicted
 from mmdet_aco.till.validation import validate_checkout
 
 transformers = pytest.importorskip("transformers")
@@ -75,6 +78,19 @@ def test_a_removed_product_is_not_recalled_as_another(model, shop, tmp_path):
     till, holding = Till(tmp_path / "smaller"), truth.boxes.photo[truth.boxes.label == truth.names.index("Grape gum")]
     assert till.reader.recall is not None and len(holding) > 3
     assert all(till(truth.path(photo)).needs_review for photo in holding)
+
+
+def test_recall_ends_once_an_exemplar_is_added_that_it_was_never_shown(model, shop, tmp_path):
+    shutil.copytree(shop / "exemplars/Grape gum", tmp_path / "new/Plum gum")
+    enroll(model, tmp_path / "larger", tmp_path / "new", segmenter=None)
+    assert Till(tmp_path / "larger").reader.recall is None
+
+
+def test_a_sale_contradicts_the_gallery_only_if_it_names_an_item_otherwise(model):
+    reader, item = Till(model).reader, ModelFolder(model).record("crops", Crops)[np.array([0])]
+    names, read = [one.name for one in reader.card.products], reader.gallery.match(item).labels[0, 0]
+    sales = [[Lesson([name], np.zeros((1, 4)), item, "")] for name in (names[read], names[read - 1])]
+    assert [contradicted(reader.gallery, names, lessons) for lessons in ([], *sales)] == [False, False, True]
 
 
 def test_its_export_gives_the_same_receipts(model, shop, tmp_path):

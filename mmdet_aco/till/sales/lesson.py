@@ -107,6 +107,12 @@ def views_with_lessons(views: Views, gallery: Gallery, names: Sequence[str], les
     return with_real_scatter(Views.join([views, taught]), items[believed], labels[believed]) if taught else views
 
 
+def contradicted(gallery: Gallery, names: Sequence[str], lessons: Sequence[Lesson]) -> bool:
+    """Whether a sale gives an item another name than the gallery does."""
+    latest = _latest_items(names, lessons)
+    return latest is not None and bool((gallery.match(latest[0]).labels[:, 0] != latest[1]).any())
+
+
 def with_lessons(reader: Reader, lessons: Sequence[Lesson]) -> Reader:
     """Give it the reader as it was opened, and all lessons that stand. To undo one, leave it out."""
     assert reader.gallery is not None
