@@ -21,6 +21,8 @@ from .siglip import SiglipGraph, stored_siglip
 Weights = dict[str, np.ndarray]
 # So many values of each tensor tell one set of weights from another.
 _SAMPLED = 1024
+# transformers builds a network by changing torch's default dtype, which all threads share.
+_BUILDING = Lock()
 
 
 def pretrained_encoder(name: str) -> tuple[dict[str, Any], Weights]:
@@ -44,7 +46,7 @@ def torch_encoder(shape: dict[str, Any], weights: Weights, fast: bool = False) -
 
     ``fast`` allows bfloat16, in which features differ a little from machine to machine.
     """
-    device, building = default_device(), Lock()
+    device = default_device()
 
     @cache
     def network() -> nn.Module:
@@ -53,7 +55,7 @@ def torch_encoder(shape: dict[str, Any], weights: Weights, fast: bool = False) -
         return graph
 
     def encode(crops: np.ndarray) -> np.ndarray:
-        with building:
+        with _BUILDING:
             graph = network()
         with torch.inference_mode():
             return graph(torch.from_numpy(crops).to(device)).cpu().numpy()

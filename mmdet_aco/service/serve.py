@@ -72,6 +72,7 @@ def open_service(
     if card.runtime == "onnx" or card.encoder is None:
         segmenter = None
     with exclusive(folder):
+        served.reader.warm_up()
         tokens = Tokens.of(folder)
         name, opened = open_shop(folder, database, shop)
         with closing(opened):

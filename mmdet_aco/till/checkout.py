@@ -144,6 +144,7 @@ class Till:
             camera_size = self.reader.card.photo_size or CAMERA_SIZE
         text = str(source)
         if is_live(text):
+            self.reader.warm_up()  # A camera does not wait.
             frames, name = source_frames(text, _FRAMES_PER_SECOND, camera_size), public_name(text)
         else:
             frames, name = read_recording(text, _FRAMES_PER_SECOND), Path(text).name

@@ -85,6 +85,11 @@ class Reader:
     def card(self) -> ModelCard:
         return self.detector.card
 
+    def warm_up(self) -> None:
+        """Build the encoders now. Otherwise the first item that needs one waits for that, or finds that it fails."""
+        for encoder in filter(None, (self.encoder, self.quick_encoder)):
+            encoder(np.zeros((1, encoder.side, encoder.side, 3), np.uint8))
+
     def _limits(self, gallery: Gallery) -> tuple[MatchPolicy, MatchPolicy]:
         """Those that decide the names, and those that flag a basket."""
         naming = self.policy.for_naming(gallery.policy)

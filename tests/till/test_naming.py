@@ -1,5 +1,7 @@
 """A whole till with a small SigLIP: the toy shop's detector, and a gallery that is made for that encoder."""
 
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
@@ -9,6 +11,7 @@ import torch
 from mmdet_aco import Till, enroll, fit
 from mmdet_aco.gallery import catalogue_views
 from mmdet_aco.gallery.views import Camera
+from mmdet_aco.inference import encoders
 from mmdet_aco.inference.encoders import pretrained_encoder, torch_encoder
 from mmdet_aco.inference.export import export
 from mmdet_aco.io.coco import read_coco
@@ -83,6 +86,22 @@ def test_its_export_gives_the_same_receipts(model, shop, tmp_path):
     for path in list_photos(shop / "val")[:20]:
         ours, exported = (till(read_photo(path)) for till in tills)
         assert (ours.counts, ours.reason_codes) == (exported.counts, exported.reason_codes)
+
+
+def test_two_threads_never_build_encoders_at_once(siglip, monkeypatch):
+    both, build = threading.Barrier(2), encoders.encoder_graph
+
+    def build_alone(*arguments):
+        with pytest.raises(threading.BrokenBarrierError):
+            both.wait(0.5)
+        return build(*arguments)
+
+    monkeypatch.setattr(encoders, "encoder_graph", build_alone)
+    pair = [torch_encoder(*pretrained_encoder(str(siglip)), fast) for fast in (False, True)]
+    with ThreadPoolExecutor(2) as threads:
+        exact, quick = threads.map(lambda encoder: encoder(np.zeros((1, 96, 96, 3), np.uint8)), pair)
+    assert quick == pytest.approx(exact, abs=0.05)
+    assert torch.get_default_dtype() == torch.float32
 
 
 def test_a_large_catalogue_is_described_once_for_all_shops(cutouts, siglip, tmp_path, monkeypatch):
