@@ -37,7 +37,7 @@ from .counter import (
 from .naming import Embed, embedder, recalled_matches
 from .policy import ReviewPolicy
 from .review import Evidence, PhotoEvidence, Review, review
-from .wider_look import ZOOM, reconciled
+from .wider_look import ZOOM, reconciled, with_counted
 
 _BOXES_IN_DOUBT = {"count", "duplicate", "unknown", "size"}
 
@@ -191,6 +191,8 @@ class Reader:
         far = Detector(self.detector.network, replace(self.card, long_side=round(ZOOM * self.card.long_side)))
         cut = look.evidence.visible <= self.policy.min_visible
         found = reconciled(near, far(look.photo), cut, lambda boxes: gallery.match(embed(boxes)), gallery.policy)
+        if found is None and look.evidence.matches:
+            found = with_counted(near, look.evidence.matches, gallery.policy)
         if found is None:
             return look.evidence
         return replace(self.evidence(look.photo, found, floor, embed), recounted=True)

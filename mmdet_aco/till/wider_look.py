@@ -19,6 +19,20 @@ _SAME_BOX, _SAME_ITEM = 0.8, 0.45
 _INSIDE = 0.6
 
 
+def with_counted(near: Detections, matches: Matches, policy: MatchPolicy) -> Detections | None:
+    """With the best weak boxes made confident, if the gallery names them and the density map counts more items."""
+    sure = near.sure.boxes
+    repeats = (overlaps(near.boxes, sure) > _SAME_ITEM) | (
+        intersections(near.boxes, sure) > _SAME_BOX * areas(near.boxes)[:, None]
+    )
+    named = np.flatnonzero((near.scores < ACCEPT) & matches.known(policy) & matches.clear(policy) & ~repeats.any(1))
+    if not len(raised := named[: max(0, round(near.count or 0) - len(sure))]):
+        return None
+    scores = near.scores.copy()
+    scores[raised] = ACCEPT
+    return replace(near, scores=scores)
+
+
 def reconciled(
     near: Detections, far: Detections, cut: np.ndarray, name: Callable[[np.ndarray], Matches], policy: MatchPolicy
 ) -> Detections | None:
@@ -50,5 +64,8 @@ def reconciled(
             kept &= ~parts
             added.append(whole)
     if kept.all() and not added:
+        return None
+    # From afar, two items that overlap are one too. The density map tells that from one that was split.
+    if near.count is not None and kept.sum() + len(added) < min(len(kept), round(near.count)):
         return None
     return sure[kept].join(replace(wholes, boxes=boxes)[np.array(added, int)], near[near.scores < ACCEPT])

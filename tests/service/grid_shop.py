@@ -38,13 +38,19 @@ _PACKS = {row[0]: resize(design(label), (_SIDE, _SIDE)) for label, row in enumer
 
 _DETECTOR = """
 <ir_version: 8, opset_import: ["" : 17]>
-detector (uint8[N, 288, 384, 3] images) => (float[1, 12, 4] boxes, float[1, 12, 1] scores, float[1, 1, 36, 48] density,
+detector (uint8[N, H, W, 3] images) => (float[1, 12, 4] boxes, float[1, 12, 1] scores, float[1, 1, 36, 48] density,
                                             float[1, 1, 36, 48] patches)
 <float vivid = {40}, float gain = {10}, float least = {0}, float most = {0.9}, float share = {0.0077160494},
- int64[3] column = {1, 12, 1}, float[4] finer = {1, 1, 12, 12}>
+ int64[3] column = {1, 12, 1}, float[4] finer = {1, 1, 12, 12}, int64[4] full = {1, 3, 288, 384},
+ int64[1] zero = {0}, int64[1] one = {1}, int64[1] three = {3}, int64[1] four = {4}, float length = {384}>
 {
-    pixels = Cast<to = 1>(images)
-    planes = Transpose<perm = [0, 3, 1, 2]>(pixels)
+    width = Shape<start = 2, end = 3>(images)
+    tripled = Mul(width, three)
+    height = Div(tripled, four)
+    unpadded = Slice(images, zero, height, one)
+    pixels = Cast<to = 1>(unpadded)
+    given = Transpose<perm = [0, 3, 1, 2]>(pixels)
+    planes = Resize(given, , , full)
     high = ReduceMax<axes = [1]>(planes)
     low = ReduceMin<axes = [1]>(planes)
     chroma = Sub(high, low)
@@ -57,7 +63,9 @@ detector (uint8[N, 288, 384, 3] images) => (float[1, 12, 4] boxes, float[1, 12, 
     scores = Reshape(by_cell, column)
     spread = Resize(by_cell, , finer)
     density = Mul(spread, share)
-    boxes = Identity(cells)
+    across = Cast<to = 1>(width)
+    zoom = Div(across, length)
+    boxes = Mul(cells, zoom)
 }
 """
 
