@@ -190,9 +190,12 @@ class Reader:
         assert gallery is not None and embed is not None
         far = Detector(self.detector.network, replace(self.card, long_side=round(ZOOM * self.card.long_side)))
         cut = look.evidence.visible <= self.policy.min_visible
-        found = reconciled(near, far(look.photo), cut, lambda boxes: gallery.match(embed(boxes)), gallery.policy)
-        if found is None and look.evidence.matches:
-            found = with_counted(near, look.evidence.matches, gallery.policy)
+        matches, least = look.evidence.matches, self.policy.weak_score_on_item
+        counted = with_counted(near, matches, gallery.policy, least) if matches else None
+        wider = reconciled(
+            counted or near, far(look.photo), cut, lambda boxes: gallery.match(embed(boxes)), gallery.policy
+        )
+        found = wider or counted
         if found is None:
             return look.evidence
         return replace(self.evidence(look.photo, found, floor, embed), recounted=True)

@@ -17,16 +17,17 @@ ZOOM = 0.75
 # Two boxes of this IoU show the same pixels, and two of this one the same item.
 _SAME_BOX, _SAME_ITEM = 0.8, 0.45
 _INSIDE = 0.6
+# The density map asks for a further item once it counts all but this much of one.
+_COUNT_SLACK = 0.25
 
 
-def with_counted(near: Detections, matches: Matches, policy: MatchPolicy) -> Detections | None:
-    """With the best weak boxes made confident, if the gallery names them and the density map counts more items."""
-    sure = near.sure.boxes
-    repeats = (overlaps(near.boxes, sure) > _SAME_ITEM) | (
-        intersections(near.boxes, sure) > _SAME_BOX * areas(near.boxes)[:, None]
-    )
-    named = np.flatnonzero((near.scores < ACCEPT) & matches.known(policy) & matches.clear(policy) & ~repeats.any(1))
-    if not len(raised := named[: max(0, round(near.count or 0) - len(sure))]):
+def with_counted(near: Detections, matches: Matches, policy: MatchPolicy, least: float) -> Detections | None:
+    """With weak boxes from the ``least`` score up made confident, if they are known and the density map counts them."""
+    sure = near.scores >= ACCEPT
+    same_name = matches.labels[:, :1] == matches.labels[sure, 0]
+    repeats = (same_name & (overlaps(near.boxes, near.boxes[sure], "smaller") > _INSIDE)).any(1)
+    named = np.flatnonzero(~sure & (near.scores >= least) & matches.known(policy) & ~repeats)
+    if not len(raised := named[: max(0, int((near.count or 0) - sure.sum() + _COUNT_SLACK))]):
         return None
     scores = near.scores.copy()
     scores[raised] = ACCEPT
@@ -64,8 +65,5 @@ def reconciled(
             kept &= ~parts
             added.append(whole)
     if kept.all() and not added:
-        return None
-    # From afar, two items that overlap are one too. The density map tells that from one that was split.
-    if near.count is not None and kept.sum() + len(added) < min(len(kept), round(near.count)):
         return None
     return sure[kept].join(replace(wholes, boxes=boxes)[np.array(added, int)], near[near.scores < ACCEPT])

@@ -9,6 +9,7 @@ from service.grid_shop import APPLE, COLA, CORN, CREAM, GUM, NAMES, SOAP, TEA, T
 from service.running import ok
 
 from mmdet_aco import Till
+from mmdet_aco.inference.crops import Encoder
 from mmdet_aco.io.exemplars import read_catalogue
 from mmdet_aco.io.model_folder import ModelFolder, write_card
 from mmdet_aco.io.sales import read_sales
@@ -118,7 +119,7 @@ def test_a_sale_describes_only_the_crops_that_its_receipt_did_not(grid):
         return crops.mean((1, 2))
 
     crops, features = np.random.default_rng(0).integers(256, size=(3, 8, 8, 3), dtype=np.uint8), {}
-    reader = replace(Till(grid / "model").reader, encoder=encoder)
+    reader = replace(Till(grid / "model").reader, encoder=Encoder(encoder, 8, "means"))
     remembering(reader, features).encoder(crops[:2])
     assert np.array_equal(remembering(reader, features).encoder(crops[::-1].copy()), crops[::-1].mean((1, 2)))
     assert described == [2, 1]

@@ -49,20 +49,11 @@ def test_the_gallery_settles_where_two_looks_differ(near, far, spans):
     assert (found and sorted(map(tuple, found.boxes[:, 1::2]))) == spans
 
 
-def test_two_items_stay_two_where_the_density_map_counts_two():
-    near, rows = replace(look([(0, 10), (10, 20)]), count=2.0), {10: HALF_A_COLA, 20: COLA}
-
-    def name(boxes):
-        return matches_of(*(rows[bottom - top] for _, top, _, bottom in boxes))
-
-    assert reconciled(near, look([(0, 20)]), np.zeros(2, bool), name, MatchPolicy()) is None
-
-
 @pytest.mark.parametrize(
     ("span", "row", "count", "items"),
-    [((15, 35), TEA, 1.8, 2), ((15, 35), TEA, 1.2, None), ((15, 35), VAGUE, 1.8, None), ((5, 12), TEA, 1.8, None)],
+    [((15, 35), TEA, 1.8, 2), ((15, 35), TEA, 1.2, None), ((15, 35), VAGUE, 1.8, None), ((5, 12), COLA, 1.8, None)],
 )
 def test_a_weak_box_is_billed_if_it_is_counted_named_and_no_part_of_another(span, row, count, items):
     near = replace(look([(0, 20), span]), scores=np.array([0.8, 0.4]), count=count)
-    found = with_counted(near, matches_of(COLA, row), MatchPolicy())
+    found = with_counted(near, matches_of(COLA, row), MatchPolicy(), 0.4)
     assert (found and len(found.sure.boxes)) == items
