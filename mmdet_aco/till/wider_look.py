@@ -25,7 +25,7 @@ def with_counted(near: Detections, matches: Matches, policy: MatchPolicy, least:
     """With weak boxes from the ``least`` score up made confident, if they are known and the density map counts them."""
     sure = near.scores >= ACCEPT
     same_name = matches.labels[:, :1] == matches.labels[sure, 0]
-    repeats = (same_name & (overlaps(near.boxes, near.boxes[sure], "smaller") > _INSIDE)).any(1)
+    repeats = (same_name & (overlaps(near.boxes, near.boxes[sure], "smaller") > _SAME_BOX)).any(1)
     named = np.flatnonzero(~sure & (near.scores >= least) & matches.known(policy) & ~repeats)
     if not len(raised := named[: max(0, int((near.count or 0) - sure.sum() + _COUNT_SLACK))]):
         return None
