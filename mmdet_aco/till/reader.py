@@ -191,11 +191,11 @@ class Reader:
         far = Detector(self.detector.network, replace(self.card, long_side=round(ZOOM * self.card.long_side)))
         cut = look.evidence.visible <= self.policy.min_visible
         matches, least = look.evidence.matches, self.policy.weak_score_on_item
-        counted = with_counted(near, matches, gallery.policy, least) if matches else None
-        wider = reconciled(
-            counted or near, far(look.photo), cut, lambda boxes: gallery.match(embed(boxes)), gallery.policy
+        # From afar, items that overlap merge too. So that look is not taken where the density map has found more.
+        found = with_counted(near, matches, gallery.policy, least) if matches else None
+        found = found or reconciled(
+            near, far(look.photo), cut, lambda boxes: gallery.match(embed(boxes)), gallery.policy
         )
-        found = wider or counted
         if found is None:
             return look.evidence
         return replace(self.evidence(look.photo, found, floor, embed), recounted=True)
